@@ -1,0 +1,83 @@
+// Package report holds the masked, serialisable results that pass between planning, applying and
+// publishing. No value in this package is secret.
+package report
+
+import "slices"
+
+// Stack is the result of planning one stack.
+type Stack struct {
+	Path string `json:"path"`
+	// Failed is set when there is no complete plan. Changes may then hold a part of one.
+	Failed bool `json:"failed,omitempty"`
+	// Postponed is set when the stack was not planned, for a reason given in Findings.
+	Postponed   bool         `json:"postponed,omitempty"`
+	Changes     []Change     `json:"changes,omitempty"`
+	Outside     []Change     `json:"outside,omitempty"` // what the refresh found changed, where the plan acts on it
+	Findings    []Finding    `json:"findings,omitempty"`
+	Diagnostics []Diagnostic `json:"diagnostics,omitempty"`
+	Quotas      []Quota      `json:"quotas,omitempty"`
+	// Owns lists the cloud ids in this stack's state that another stack might take for strays.
+	Owns []string `json:"owns,omitempty"`
+}
+
+// Diagnostic is an error or a warning from the tool.
+type Diagnostic struct {
+	Error   bool   `json:"error,omitempty"`
+	Summary string `json:"summary"`
+	Detail  string `json:"detail,omitempty"`
+	Address string `json:"address,omitempty"`
+	File    string `json:"file,omitempty"` // relative to the repository
+	Line    int    `json:"line,omitempty"`
+	Code    string `json:"code,omitempty"`
+}
+
+// Quota is one limit of one cloud project, and what the plans do to it.
+type Quota struct {
+	Project  string `json:"project"`
+	Resource string `json:"resource"`
+	Used     int    `json:"used"`
+	Change   int    `json:"change"`
+	Peak     int    `json:"peak"`  // the most in use at any time during the apply
+	Limit    int    `json:"limit"` // negative for no limit
+}
+
+// Exceeded reports whether the apply would need more than the limit allows.
+func (q Quota) Exceeded() bool { return q.Limit >= 0 && q.Peak > q.Limit && q.Peak > q.Used }
+
+// Planned reports whether the stack has a complete plan.
+func (s Stack) Planned() bool { return !s.Failed && !s.Postponed }
+
+// Digest is the sum of the stack's changes' hashes.
+func (s Stack) Digest() Digest {
+	var sum Digest
+	for i := range s.Changes {
+		sum = sum.Add(s.Changes[i].Hash)
+	}
+	return sum
+}
+
+// Blocking returns the findings that forbid an apply.
+func (s Stack) Blocking() []Finding {
+	return slices.DeleteFunc(slices.Clone(s.Findings), func(f Finding) bool { return f.Level != Blocking })
+}
+
+// Has reports whether the stack has a finding of the kind.
+func (s Stack) Has(kind Kind) bool {
+	return slices.ContainsFunc(s.Findings, func(f Finding) bool { return f.Kind == kind })
+}
+
+// Destructive returns the changes that destroy an object or its data.
+func (s Stack) Destructive() []Change {
+	var found []Change
+	for i := range s.Changes {
+		if s.Changes[i].Destructive() {
+			found = append(found, s.Changes[i])
+		}
+	}
+	return found
+}
+
+// Failure returns the report of a stack that could not be planned. The message must be masked.
+func Failure(path, message string) Stack {
+	return Stack{Path: path, Failed: true, Diagnostics: []Diagnostic{{Error: true, Summary: message}}}
+}
