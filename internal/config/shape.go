@@ -1,0 +1,107 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agext/levenshtein"
+	"go.yaml.in/yaml/v3"
+)
+
+// checkShape compares a node with the type it will be decoded into. Unlike the YAML library's own
+// errors, its messages name the key and the fix. enum lists the values allowed, if they are few.
+func checkShape(node *yaml.Node, t reflect.Type, key, enum string) []string {
+	for node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	wrong := func(want string) []string {
+		if key == "" {
+			key = "the file"
+		}
+		return []string{fmt.Sprintf("line %d: %s must be %s", node.Line, key, want)}
+	}
+	switch kind := t.Kind(); {
+	case node.Tag == "!!null" || kind == reflect.Interface:
+		return nil
+	case kind == reflect.Struct || kind == reflect.Map:
+		if node.Kind != yaml.MappingNode {
+			return wrong("a map of keys and values")
+		}
+		return checkMapping(node, t, key)
+	case kind == reflect.Slice:
+		if node.Kind != yaml.SequenceNode {
+			return wrong("a list, such as [a, b]")
+		}
+		var problems []string
+		for _, item := range node.Content {
+			problems = append(problems, checkShape(item, t.Elem(), "each item of "+key, "")...)
+		}
+		return problems
+	case enum != "" && !slices.Contains(strings.Split(enum, ","), node.Value):
+		return wrong("one of " + strings.ReplaceAll(enum, ",", ", "))
+	case node.Decode(reflect.New(t).Interface()) != nil:
+		return wrong(scalarName(t))
+	}
+	return nil
+}
+
+func scalarName(t reflect.Type) string {
+	switch {
+	case t == reflect.TypeFor[time.Duration]():
+		return "a time with its unit, such as 90s or 30m"
+	case t.Kind() == reflect.Bool:
+		return "true or false, without quotes"
+	case t.Kind() == reflect.Int:
+		return "a whole number, without quotes"
+	}
+	return "text; quote it if it starts with [ or {"
+}
+
+func checkMapping(node *yaml.Node, t reflect.Type, parent string) []string {
+	var problems []string
+	for pair := range slices.Chunk(node.Content, 2) {
+		name, value := pair[0].Value, pair[1]
+		key := strings.TrimPrefix(parent+"."+name, ".")
+		switch {
+		case pair[0].Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+			for _, merged := range value.Content {
+				problems = append(problems, checkShape(merged, t, parent, "")...)
+			}
+		case pair[0].Tag == "!!merge":
+			problems = append(problems, checkShape(value, t, parent, "")...)
+		case t.Kind() == reflect.Map:
+			problems = append(problems, checkShape(value, t.Elem(), key, "")...)
+		default:
+			fields := fieldsByKey(t)
+			if field, known := fields[name]; known {
+				problems = append(problems, checkShape(value, field.Type, key, field.Tag.Get("enum"))...)
+				continue
+			}
+			problems = append(problems, fmt.Sprintf("line %d: unknown key %q; the nearest known key is %q",
+				pair[0].Line, name, nearest(name, slices.Sorted(maps.Keys(fields)))))
+		}
+	}
+	return problems
+}
+
+func fieldsByKey(t reflect.Type) map[string]reflect.StructField {
+	fields := map[string]reflect.StructField{}
+	for _, field := range reflect.VisibleFields(t) {
+		if !field.Anonymous {
+			fields[field.Tag.Get("yaml")] = field
+		}
+	}
+	return fields
+}
+
+func nearest(word string, known []string) string {
+	distance := func(other string) int { return levenshtein.Distance(strings.ToLower(word), other, nil) }
+	return slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+}
