@@ -1,0 +1,155 @@
+package change
+
+import (
+	"slices"
+	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
+
+	"gitlab.com/tofubot/tofubot/internal/secret"
+)
+
+// cascade works out which replacement leads to which.
+type cascade struct {
+	modules   map[string]*configModule // by prefix
+	resources map[string]*configResource
+	replaced  map[string][]*tfjson.ResourceChange // by address without keys
+	// producers are, by value, the replaced resources that will get a new value in place of it.
+	producers map[string]*tfjson.ResourceChange
+}
+
+// cascadeRoots maps each address that is replaced because another is to the first in that chain.
+func (p *Plan) cascadeRoots() map[string]string {
+	c := cascade{
+		modules: map[string]*configModule{}, resources: map[string]*configResource{},
+		replaced: map[string][]*tfjson.ResourceChange{}, producers: map[string]*tfjson.ResourceChange{},
+	}
+	var all []*tfjson.ResourceChange
+	for i := range p.Resources {
+		if r := &p.Resources[i]; r.Change.Actions.Replace() {
+			all = append(all, r)
+			c.index(r)
+		}
+	}
+	p.Configuration.Root.walk("", func(prefix string, module *configModule) {
+		c.modules[prefix] = module
+		for i := range module.Resources {
+			c.resources[prefix+module.Resources[i].Address] = &module.Resources[i]
+		}
+	})
+	roots := map[string]string{}
+	for _, r := range all {
+		if cause := c.cause(r); cause != nil {
+			roots[r.Address] = cause.Address
+		}
+	}
+	for address, root := range roots {
+		for steps := 0; roots[root] != "" && steps < len(roots); steps++ {
+			root = roots[root]
+		}
+		roots[address] = root
+	}
+	for address, root := range roots {
+		if address == root { // values that only look alike made a circle
+			return nil
+		}
+	}
+	return roots
+}
+
+func attribute(values any, name string) any {
+	fields, _ := values.(map[string]any)
+	return fields[name]
+}
+
+func (c *cascade) index(r *tfjson.ResourceChange) {
+	block := withoutKeys(r.Address)
+	c.replaced[block] = append(c.replaced[block], r)
+	unknowns, _ := r.Change.AfterUnknown.(map[string]any)
+	forcing := forcingAttributes(r)
+	inputs := map[string]bool{}
+	for _, name := range forcing {
+		secret.EachLeaf(attribute(r.Change.Before, name), func(leaf string) { inputs[leaf] = true })
+	}
+	for name, isUnknown := range unknowns {
+		if old, ok := attribute(r.Change.Before, name).(string); ok && isUnknown == true && !inputs[old] && old != "" {
+			c.producers[old] = r
+		}
+	}
+}
+
+// cause returns the replaced resource that feeds an attribute which forces r's replacement.
+func (c *cascade) cause(r *tfjson.ResourceChange) *tfjson.ResourceChange {
+	block, prefix := withoutKeys(r.Address), ""
+	if r.ModuleAddress != "" {
+		prefix = withoutKeys(r.ModuleAddress) + "."
+	}
+	var found *tfjson.ResourceChange
+	for _, name := range forcingAttributes(r) {
+		if !holdsUnknown(attribute(r.Change.AfterUnknown, name)) {
+			continue
+		}
+		// The plan does not show what locals refer to, but the old value gives its source away.
+		secret.EachLeaf(attribute(r.Change.Before, name), func(leaf string) {
+			for _, part := range append(strings.FieldsFunc(leaf, func(r rune) bool { return strings.ContainsRune("-_./: ", r) }), leaf) {
+				producer := c.producers[part]
+				if producer != nil && (part == leaf || len(part) >= 4) && withoutKeys(producer.Address) != block &&
+					(found == nil || producer.Address < found.Address) {
+					found = producer
+				}
+			}
+		})
+		if config := c.resources[block]; config != nil && found == nil {
+			found = c.follow(prefix, config.Expressions[name], r)
+		}
+	}
+	return found
+}
+
+func holdsUnknown(marks any) bool {
+	switch m := marks.(type) {
+	case []any:
+		return slices.ContainsFunc(m, holdsUnknown)
+	case map[string]any:
+		for _, field := range m {
+			if holdsUnknown(field) {
+				return true
+			}
+		}
+	}
+	return marks == true
+}
+
+// follow looks for a replaced resource behind an expression, through module variables and outputs.
+func (c *cascade) follow(prefix string, expression any, from *tfjson.ResourceChange) *tfjson.ResourceChange {
+	type step struct {
+		prefix     string
+		expression any
+	}
+	seen := map[string]bool{}
+	for queue := []step{{prefix, expression}}; len(queue) > 0; queue = queue[1:] {
+		at, references := queue[0].prefix, []string(nil)
+		secret.EachLeaf(queue[0].expression, func(leaf string) { references = append(references, withoutKeys(leaf)) })
+		slices.Sort(references)
+		for _, reference := range references {
+			parts := strings.Split(reference, ".")
+			if len(parts) < 2 || seen[at+reference] {
+				continue
+			}
+			seen[at+reference] = true
+			switch name := parts[0] + "." + parts[1]; {
+			case parts[0] == "var" && at != "":
+				parent := at[:strings.LastIndex("."+strings.TrimSuffix(at, "."), ".module.")]
+				if module := c.modules[parent]; module != nil {
+					call := strings.TrimSuffix(strings.TrimPrefix(at[len(parent):], "module."), ".")
+					queue = append(queue, step{parent, module.Calls[call].Expressions[parts[1]]})
+				}
+			case parts[0] == "module" && len(parts) > 2 && c.modules[at+name+"."] != nil:
+				queue = append(queue, step{at + name + ".", c.modules[at+name+"."].Outputs[parts[2]].Expression})
+			case len(c.replaced[at+name]) > 0 && at+name != withoutKeys(from.Address):
+				return c.replaced[at+name][0]
+			}
+		}
+	}
+	return nil
+}

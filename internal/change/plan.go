@@ -1,0 +1,165 @@
+// Package change turns the tool's plan JSON into masked changes, each with a hash of what a
+// reviewer could see.
+package change
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
+)
+
+// The limits on a plan. Past them it is refused, not cut.
+const (
+	MaxSize    = 512 << 20
+	MaxDepth   = 200
+	MaxChanges = 100_000
+)
+
+// Plan is the part of `show -json` that the bot reads. It holds secrets. tfjson.Plan would not do:
+// it has no errored field, and it decodes every value three times over.
+type Plan struct {
+	FormatVersion string                          `json:"format_version"`
+	Variables     map[string]tfjson.PlanVariable  `json:"variables"`
+	Resources     []tfjson.ResourceChange         `json:"resource_changes"`
+	Drift         []tfjson.ResourceChange         `json:"resource_drift"`
+	Deferred      []tfjson.DeferredResourceChange `json:"deferred_changes"`
+	Outputs       map[string]tfjson.Change        `json:"output_changes"`
+	Invocations   []tfjson.ActionInvocation       `json:"action_invocations"`
+	Checks        []tfjson.CheckResultStatic      `json:"checks"`
+	Errored       bool                            `json:"errored"`
+	PriorState    struct {
+		Values struct {
+			Root stateModule `json:"root_module"`
+		} `json:"values"`
+	} `json:"prior_state"`
+	Configuration struct {
+		Providers map[string]struct {
+			Expressions map[string]any `json:"expressions"`
+		} `json:"provider_config"`
+		Root *configModule `json:"root_module"`
+	} `json:"configuration"`
+}
+
+// stateModule leaves values undecoded: only those of data sources are not in resource_changes too.
+type stateModule struct {
+	Resources []struct {
+		Address string          `json:"address"`
+		Mode    string          `json:"mode"`
+		Values  json.RawMessage `json:"values"`
+		Marks   json.RawMessage `json:"sensitive_values"`
+	} `json:"resources"`
+	Children []stateModule `json:"child_modules"`
+}
+
+type present bool
+
+func (p *present) UnmarshalJSON([]byte) error {
+	*p = true
+	return nil
+}
+
+const showCommand = "`tofu show -json PLANFILE > plan.json`"
+
+// Parse reads the output of `show -json PLANFILE`. For anything else it says what that is.
+func Parse(data []byte) (*Plan, error) {
+	data = bytes.TrimSpace(data)
+	if err := recognise(data); err != nil {
+		return nil, err
+	}
+	var document struct {
+		Plan
+		PlannedValues present `json:"planned_values"`
+		Values        present `json:"values"`
+		Lineage       present `json:"lineage"`
+		Message       present `json:"@message"`
+		Encrypted     present `json:"encrypted_data"`
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	err := decoder.Decode(&document)
+	p := &document.Plan
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, errors.New("the JSON is cut off before its end; write it again with " + showCommand)
+	case bool(document.Message):
+		return nil, errors.New("this is the log that `plan -json` prints, which holds no values; run `tofu plan -out=PLANFILE`, then " + showCommand)
+	case bool(document.Encrypted):
+		return nil, errors.New("this is an encrypted plan or state; convert a plan with " + showCommand)
+	case bool(document.Lineage || document.Values):
+		return nil, errors.New("this is a state, not a plan; run `tofu plan -out=PLANFILE`, then " + showCommand)
+	case err != nil:
+		return nil, fmt.Errorf("this is not valid plan JSON (%w); write it again with %s", err, showCommand)
+	case decoder.InputOffset() < int64(len(data)):
+		return nil, errors.New("more text follows the plan's JSON; write one plan to a file of its own with " + showCommand)
+	case p.FormatVersion == "" || !bool(document.PlannedValues) && p.Resources == nil && p.Outputs == nil && p.Invocations == nil && !p.Errored:
+		return nil, errors.New("this JSON is not a plan; run `tofu plan -out=PLANFILE`, then " + showCommand)
+	case !strings.HasPrefix(p.FormatVersion, "0.") && !strings.HasPrefix(p.FormatVersion, "1."):
+		return nil, fmt.Errorf("the plan has format %q, and this tofubot reads 0.x and 1.x; upgrade tofubot", p.FormatVersion)
+	case len(p.Resources) > MaxChanges:
+		return nil, fmt.Errorf("the plan has %d resources, over the limit of %d; split the stack", len(p.Resources), MaxChanges)
+	}
+	for i := range p.Resources {
+		if p.Resources[i].Change == nil {
+			return nil, fmt.Errorf("the plan gives no change for %q; write it again with %s", p.Resources[i].Address, showCommand)
+		}
+	}
+	return p, nil
+}
+
+func recognise(data []byte) error {
+	switch {
+	case len(data) == 0:
+		return errors.New("the input is empty; write a plan's JSON with " + showCommand)
+	case bytes.HasPrefix(data, []byte("PK\x03\x04")):
+		return errors.New("this is a binary plan file; convert it with " + showCommand)
+	case data[0] != '{':
+		return errors.New("this is not plan JSON, which starts with {; run `tofu plan -out=PLANFILE`, then " + showCommand)
+	case nestsDeeperThan(data, MaxDepth):
+		return fmt.Errorf("the JSON nests deeper than the limit of %d levels; flatten the value that does", MaxDepth)
+	}
+	return nil
+}
+
+func nestsDeeperThan(data []byte, limit int) bool {
+	depth, inString := 0, false
+	for i := 0; i < len(data) && depth <= limit; i++ {
+		switch c := data[i]; {
+		case c == '"':
+			inString = !inString
+		case inString && c == '\\':
+			i++
+		case inString:
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return depth > limit
+}
+
+// decode reads JSON with its numbers exact. It gives nil for anything but one whole value.
+func decode(data []byte) any {
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if decoder.Decode(&value) != nil || len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
+		return nil
+	}
+	return value
+}
+
+// StartsEmpty reports whether the state that was planned against holds no resource.
+func (p *Plan) StartsEmpty() bool {
+	for i := range p.Resources {
+		if r := &p.Resources[i]; r.Mode == tfjson.ManagedResourceMode && r.Change.Before != nil && r.Change.Importing == nil {
+			return false
+		}
+	}
+	return len(p.Drift) == 0
+}
