@@ -19,7 +19,6 @@ const (
 	AwaitsUpstream   Kind = "awaits-upstream"
 	OutOfTime        Kind = "out-of-time"
 	MissingShard     Kind = "missing-shard"
-	NeedsAllowing    Kind = "needs-allowing"
 )
 
 // Findings about state.
@@ -91,13 +90,15 @@ const (
 	AlreadyHandled Kind = "already-handled"
 	Merged         Kind = "merged"
 	NotMerged      Kind = "not-merged"
+	AppliedEarlier Kind = "applied-earlier"
 )
 
-// The causes of drift, and the notes on its issues. Their wording is in templates/drift.md.tmpl.
+// The causes of drift, and the notes on its issues. Their wording is in templates/causes.md.tmpl.
 const (
 	ChangedOutside   Kind = "changed-outside"
 	MergedNotApplied Kind = "merged-not-applied"
 	AppliedNotMerged Kind = "applied-not-merged"
+	UpstreamApplied  Kind = "upstream-applied"
 	Unexplained      Kind = "unexplained"
 	DriftChanged     Kind = "drift-changed"
 	DriftReopened    Kind = "drift-reopened"

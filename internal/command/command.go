@@ -1,0 +1,124 @@
+// Package command reads the commands that people write in comments.
+package command
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Name is a command without its slash.
+type Name string
+
+// The commands. GitLab's quick actions own /unlock, /lock and /status.
+const (
+	Apply       Name = "apply"
+	Plan        Name = "plan"
+	Release     Name = "release"
+	ForceUnlock Name = "force-unlock"
+	Help        Name = "help"
+)
+
+var usage = map[Name]string{
+	Apply:       "/apply [-e ENV] [-d STACK]... [--allow-destroy]",
+	Plan:        "/plan [-e ENV] [-d STACK]...",
+	Release:     "/release [-e ENV] [-d STACK]...",
+	ForceUnlock: "/force-unlock [-e ENV] -d STACK",
+	Help:        "/help",
+}
+
+// Command is what a comment asks for. Its words are only ever compared with known names.
+type Command struct {
+	Name         Name
+	Environment  string
+	Stacks       []string
+	AllowDestroy bool
+	// Mistake says what is wrong with the command, if anything.
+	Mistake string
+}
+
+// Usage shows how the command is written.
+func (c Command) Usage() string { return usage[c.Name] }
+
+var (
+	// Four spaces or a tab would make the line a code block.
+	firstLine = regexp.MustCompile(`^(?:[ \t]*\n)* {0,3}/([A-Za-z-]+)([.!,:;?]*)( [^\n]*|\t[^\n]*)?(?:\n|$)`)
+	// Keyboards and editors put these in by themselves.
+	typography = strings.NewReplacer("\r", "", "\ufeff", "", "\u200b", "", "\u00a0", " ", "—", "--", "–", "-", "“", `"`, "”", `"`, "‘", "'", "’", "'")
+)
+
+// Parse reads the command on a comment's first line. It reports false for an ordinary comment.
+func Parse(comment string) (Command, bool) {
+	match := firstLine.FindStringSubmatch(typography.Replace(comment))
+	if match == nil {
+		return Command{}, false
+	}
+	c := Command{Name: Name(strings.ToLower(match[1]))}
+	if usage[c.Name] == "" {
+		return Command{}, false
+	}
+	if c.Name == Help {
+		return c, true
+	}
+	words, closed := split(match[2] + match[3])
+	switch c.Mistake = c.read(words); {
+	case !closed:
+		c.Mistake = "a quote is not closed"
+	case c.Mistake == "" && c.Name == ForceUnlock && len(c.Stacks) == 0:
+		c.Mistake = "-d STACK is missing"
+	}
+	return c, true
+}
+
+func (c *Command) read(words []string) (mistake string) {
+	for len(words) > 0 {
+		word := words[0]
+		words = words[1:]
+		flag, value, joined := strings.Cut(word, "=")
+		name := strings.ToLower(strings.TrimLeft(flag, "-"))
+		isStack, isEnvironment := slices.Contains([]string{"d", "dir", "stack"}, name), slices.Contains([]string{"e", "env", "environment"}, name)
+		switch {
+		case !strings.HasPrefix(word, "-"):
+			return fmt.Sprintf("%q is not a flag; other text goes on a later line", word)
+		case name == "allow-destroy" && !joined && c.Name == Apply:
+			c.AllowDestroy = true
+			continue
+		case !isStack && !isEnvironment:
+			return fmt.Sprintf("%q is not a flag of /%s", word, c.Name)
+		case !joined && len(words) > 0 && !strings.HasPrefix(words[0], "-"):
+			value, words = words[0], words[1:]
+		}
+		switch {
+		case value == "":
+			return flag + " needs a name after it"
+		case isStack:
+			c.Stacks = append(c.Stacks, value)
+		case c.Environment != "":
+			return "a command takes one environment"
+		default:
+			c.Environment = value
+		}
+	}
+	return ""
+}
+
+// split cuts a line at its spaces, except inside the quotes that start a word or a value.
+func split(line string) (words []string, closed bool) {
+	var word []rune
+	quote := rune(0)
+	for _, r := range line + " " {
+		switch {
+		case quote != 0 && r == quote:
+			quote = 0
+		case quote == 0 && strings.ContainsRune("\"'`", r) && (len(word) == 0 || word[len(word)-1] == '='):
+			quote = r
+		case quote != 0 || !unicode.IsSpace(r):
+			word = append(word, r)
+		case len(word) > 0:
+			words, word = append(words, string(word)), nil
+		}
+	}
+	return words, quote == 0
+}

@@ -1,0 +1,56 @@
+package command
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"gitlab.com/tofubot/tofubot/internal/report"
+)
+
+// Select returns the stacks that the command means: those it names, or all that are offered.
+func (c Command) Select(offered []string) ([]string, []report.Refusal) {
+	if len(c.Stacks) == 0 {
+		return offered, nil
+	}
+	var chosen []string
+	for _, typed := range c.Stacks {
+		name, ok := match(path.Clean(typed), offered)
+		if !ok {
+			return nil, []report.Refusal{report.Refuse(report.UnknownStack, "stack", typed).Listing(offered)}
+		}
+		chosen = append(chosen, name)
+	}
+	slices.Sort(chosen)
+	return slices.Compact(chosen), nil
+}
+
+// Addressee returns the environment whose job answers the command, and the answer if it is a mistake.
+func (c Command) Addressee(environments []string, fallback string) (string, []report.Refusal) {
+	if c.Mistake != "" {
+		return fallback, []report.Refusal{report.Refuse(report.BadCommand, "mistake", c.Mistake, "usage", c.Usage())}
+	}
+	if c.Environment == "" {
+		return fallback, nil
+	}
+	if name, ok := match(c.Environment, environments); ok {
+		return name, nil
+	}
+	return fallback, []report.Refusal{report.Refuse(report.UnknownEnv, "environment", c.Environment).Listing(environments)}
+}
+
+// match forgives letter case and the way an accent is encoded, as long as only one name fits.
+func match(typed string, names []string) (string, bool) {
+	if slices.Contains(names, typed) {
+		return typed, true
+	}
+	fitting := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return !strings.EqualFold(norm.NFC.String(name), norm.NFC.String(typed))
+	})
+	if len(fitting) != 1 {
+		return "", false
+	}
+	return fitting[0], true
+}

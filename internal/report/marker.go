@@ -1,0 +1,89 @@
+package report
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// markerFormat is the version of the hidden marker. Every later release must read it.
+const markerFormat = "1"
+
+// MarkerKind says what a comment or an issue of the bot is.
+type MarkerKind string
+
+// The kinds of marker.
+const (
+	PlanMarker     MarkerKind = "plan"
+	ResultMarker   MarkerKind = "result"
+	ReplyMarker    MarkerKind = "reply"
+	DriftMarker    MarkerKind = "drift"
+	FailuresMarker MarkerKind = "failures"
+)
+
+// Marker is the hidden last line of everything the bot posts. Anyone can type one, so it counts only
+// together with its author.
+type Marker struct {
+	Kind        MarkerKind `json:"kind"`
+	Environment string     `json:"environment"`
+	// ID is the same whenever the same thing is said, so that it is said once.
+	ID string `json:"id,omitempty"`
+	// Command is the id of the comment that this one answers, and Refused whether that job failed.
+	Command  int64           `json:"command,omitempty"`
+	Refused  bool            `json:"refused,omitempty"`
+	Record   *Record         `json:"record,omitempty"`
+	Outcomes map[string]Told `json:"outcomes,omitempty"`
+	Issue    *IssueState     `json:"issue,omitempty"`
+}
+
+// Told is an outcome that a result comment reports.
+type Told struct {
+	ID     string `json:"id"`
+	Status Status `json:"status"`
+}
+
+// IssueState is what a drift issue remembers between runs.
+type IssueState struct {
+	Stack string `json:"stack,omitempty"`
+	// Fingerprint names the drift that the issue shows. It is empty once that drift is gone.
+	Fingerprint string `json:"fingerprint,omitempty"`
+	// Revision counts the notes, so that a retry does not repeat one.
+	Revision  int       `json:"revision"`
+	FirstSeen time.Time `json:"first_seen"`
+}
+
+// ErrNoMarker is the error for text that does not end in a marker.
+var ErrNoMarker = errors.New("no marker")
+
+var markerLine = regexp.MustCompile(`^<!-- tofubot:([0-9]{1,4}) ([A-Za-z0-9+/=]+) -->$`)
+
+// Sign returns body with the marker as its last line. Base64 keeps any name from closing the HTML comment.
+func (m Marker) Sign(body string) string {
+	data, _ := json.Marshal(m) //nolint:errchkjson // plain strings, numbers and times
+	return fmt.Sprintf("%s\n\n<!-- tofubot:%s %s -->", strings.TrimSpace(body), markerFormat, base64.StdEncoding.EncodeToString(data))
+}
+
+// ReadMarker undoes Sign. Only the last line counts: the text above it may quote anything.
+func ReadMarker(signed string) (m Marker, body string, err error) {
+	signed = strings.TrimSpace(signed)
+	last := strings.LastIndexByte(signed, '\n') + 1
+	match := markerLine.FindStringSubmatch(signed[last:])
+	if match == nil {
+		return m, signed, ErrNoMarker
+	}
+	if match[1] != markerFormat {
+		return m, signed, fmt.Errorf("a newer tofubot wrote this (format %s); upgrade tofubot", match[1])
+	}
+	data, err := base64.StdEncoding.DecodeString(match[2])
+	if err == nil {
+		err = json.Unmarshal(data, &m)
+	}
+	if err != nil {
+		return Marker{}, signed, fmt.Errorf("%w: it is damaged: %w", ErrNoMarker, err)
+	}
+	return m, strings.TrimSpace(signed[:last]), nil
+}
