@@ -1,0 +1,42 @@
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+FUZZTIME ?= 30s
+
+.PHONY: build tools test lint demo bench test-lab simulate fuzz dist
+
+build:
+	go build -o bin/tofubot ./cmd/tofubot
+
+tools:
+	@scripts/tools.sh
+
+test: tools
+	go test -race -count 1 -timeout 20m ./...
+
+lint:
+	@scripts/tools.sh lint
+	go vet -tags lab ./...
+	.tools/bin/golangci-lint run
+
+demo: tools
+	go run ./cmd/demo
+
+# One package at a time, so that the two sides of a ratio do not compete for cores.
+bench: tools
+	go test -run '^$$' -bench Ratio -benchtime 1x -p 1 -timeout 0 ./...
+
+test-lab: tools
+	scripts/lab/test.sh
+
+simulate: tools
+	TOFUBOT_TEST_HISTORIES=10000 go test -run '^TestSimulation$$' -count 1 -timeout 0 -v ./cmd/tofubot
+
+# Go fuzzes one target at a time.
+fuzz:
+	@git grep -o '^func Fuzz[A-Za-z0-9_]*' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
+		echo "$$target"; \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "./$$(dirname "$$file")" || exit; \
+	done
+
+dist:
+	scripts/dist.sh

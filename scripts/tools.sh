@@ -1,0 +1,99 @@
+#!/usr/bin/env bash
+# Installs what the tests and the demo need into .tools/, without root: tofu, unless it is on the
+# PATH, and a provider mirror. "scripts/tools.sh lint" installs golangci-lint instead.
+set -euo pipefail
+
+tofu_version=1.11.5
+lint_version=2.12.2
+providers=(random=3.9.0 local=2.9.0 external=2.4.0 null=3.3.0)
+
+tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+mkdir -p "$tools/bin"
+PATH=$PATH:$tools/bin
+# Files are put together here and then moved, so an interrupted run leaves nothing half installed.
+work=$(mktemp -d "$tools/work.XXXXXX")
+trap 'rm -rf "$work"' EXIT
+conda=$(type -P micromamba || type -P conda || true)
+os=$(go env GOHOSTOS)
+arch=$(go env GOHOSTARCH)
+
+# from_conda FOLDER PACKAGE...
+from_conda() {
+  "$conda" create --quiet --yes --prefix "$work/$1" --override-channels --channel conda-forge "${@:2}" >&2
+}
+
+# from_release URL ARCHIVE CHECKSUMS
+from_release() {
+  local file sum=(sha256sum)
+  command -v sha256sum >/dev/null || sum=(shasum -a 256)
+  for file in "$2" "$3"; do
+    curl --fail --silent --show-error --location --retry 3 --output "$work/$file" "$1/$file"
+  done
+  (cd "$work" && awk -v file="$2" '$2 == file' "$3" | "${sum[@]}" -c - >&2)
+}
+
+install_tofu() {
+  command -v tofu >/dev/null && return
+  echo "Installing OpenTofu $tofu_version into .tools/bin" >&2
+  if [[ $conda ]]; then
+    from_conda tofu "opentofu=$tofu_version"
+    mv "$work/tofu/bin/tofu" "$tools/bin/"
+  else
+    local archive=tofu_${tofu_version}_${os}_$arch.tar.gz
+    from_release "https://github.com/opentofu/opentofu/releases/download/v$tofu_version" \
+      "$archive" "tofu_${tofu_version}_SHA256SUMS"
+    tar -xzf "$work/$archive" -C "$work" tofu
+    mv "$work/tofu" "$tools/bin/"
+  fi
+}
+
+install_providers() {
+  [[ $(cat "$tools/mirror.versions" 2>/dev/null) == "${providers[*]}" && -d $tools/mirror ]] && return
+  echo "Installing the providers ${providers[*]} into .tools/mirror" >&2
+  local provider found host
+  if [[ $conda ]]; then
+    from_conda providers "${providers[@]/#/terraform-provider-}"
+    found=$work/providers/plugins/registry.terraform.io
+  else
+    {
+      printf 'terraform {\n  required_providers {\n'
+      for provider in "${providers[@]}"; do
+        printf '    %s = { version = "%s" }\n' "${provider%=*}" "${provider#*=}"
+      done
+      printf '  }\n}\n'
+    } >"$work/main.tf"
+    tofu -chdir="$work" providers mirror "$work/providers" >&2
+    found=$work/providers/registry.opentofu.org
+  fi
+  # OpenTofu and Terraform each look under the name of their own registry, and follow no link there.
+  mkdir "$work/mirror"
+  for host in registry.opentofu.org registry.terraform.io; do
+    cp -RL "$found" "$work/mirror/$host"
+  done
+  rm -rf "$tools/mirror"
+  mv "$work/mirror" "$tools/mirror"
+  echo "${providers[*]}" >"$tools/mirror.versions"
+}
+
+install_linter() {
+  [[ $("$tools/bin/golangci-lint" version --short 2>/dev/null) == "$lint_version" ]] && return
+  echo "Installing golangci-lint $lint_version into .tools/bin" >&2
+  if [[ $conda ]]; then
+    from_conda lint "golangci-lint=$lint_version"
+    mv "$work/lint/bin/golangci-lint" "$tools/bin/"
+  else
+    GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint_version"
+  fi
+}
+
+case ${1-} in
+"")
+  install_tofu
+  install_providers
+  ;;
+lint) install_linter ;;
+*)
+  echo "usage: scripts/tools.sh [lint]" >&2
+  exit 2
+  ;;
+esac
