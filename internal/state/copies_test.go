@@ -1,0 +1,75 @@
+package state
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"filippo.io/age"
+
+	"gitlab.com/tofubot/tofubot/internal/state/s3test"
+)
+
+func TestCopyKeepsTheNewestAndSparesOthers(t *testing.T) {
+	t.Parallel()
+	store, server := startStore(t)
+	const folder = "tofubot/staging/copies/net"
+	if address, err := store.Copy(t.Context(), "state", folder, "job-1", 2); address != "" || err != nil {
+		t.Fatalf("with no state: got %q, %v", address, err)
+	}
+	const old = "20200101T000000.000000Z-job-1.tfstate"
+	for _, key := range []string{folder + "/nested/" + old, folder + "work/" + old, folder + "/0-by-hand.tfstate"} {
+		server.Put(key, []byte("other"))
+	}
+	for job := 8; job <= 11; job++ {
+		server.Put("state", fmt.Append(nil, job))
+		address, err := store.Copy(t.Context(), "state", folder, fmt.Sprint("job-", job), 2)
+		if got := server.Get(strings.TrimPrefix(address, "s3://tfstate/")); string(got) != fmt.Sprint(job) {
+			t.Fatalf("%q holds %q, %v", address, got, err)
+		}
+	}
+	var left []string
+	for _, key := range server.Keys("tofubot/") {
+		left = append(left, string(server.Get(key)))
+	}
+	if want := []string{"other", "10", "11", "other", "other"}; !slices.Equal(left, want) {
+		t.Errorf("left %q, want %q", left, want)
+	}
+
+	server.Fail(s3test.Fault{Method: http.MethodPut, Status: http.StatusForbidden})
+	_, err := store.Copy(t.Context(), "state", folder, "job-12", 1)
+	wantErrorWith(t, err, "HTTP 403")
+	if got := len(server.Keys("tofubot/")); got != len(left) {
+		t.Errorf("a failed copy pruned %d others", len(left)-got)
+	}
+}
+
+func TestSealOpensWithAge(t *testing.T) {
+	t.Parallel()
+	file, data := filepath.Join(t.TempDir(), "rescue", "net.age"), []byte(`{"password":"correct horse"}`)
+	wantErrorWith(t, Seal(data, "", file), "TOFUBOT_RESCUE_PASSPHRASE")
+	if err := Seal(data, "phrase secrète", file); err != nil {
+		t.Fatal(err)
+	}
+	sealed, err := os.ReadFile(file)
+	if err != nil || bytes.Contains(sealed, []byte("correct horse")) {
+		t.Fatalf("the file holds %q, %v", sealed, err)
+	}
+	identity, err := age.NewScryptIdentity("phrase secrète")
+	if err != nil {
+		t.Fatal(err)
+	}
+	opened, err := age.Decrypt(bytes.NewReader(sealed), identity)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := io.ReadAll(opened); !bytes.Equal(got, data) {
+		t.Errorf("opened %q, %v", got, err)
+	}
+}
