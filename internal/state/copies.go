@@ -3,21 +3,17 @@ package state
 import (
 	"context"
 	"path"
-	"regexp"
 	"slices"
-	"time"
 )
 
-var copyName = regexp.MustCompile(`^\d{8}T\d{6}\.\d{6}Z-.*\.tfstate$`)
-
-// Copy saves the state at key as folder/<time>-<name>.tfstate and returns its address, or "" if
-// there is no state yet. Of the copies in folder, the newest keep remain, and always this one.
+// Copy saves the state at key as folder/name and returns its address, or "" if there is no state
+// yet. Names must sort by time: the last keep in folder remain, and always this one.
 func (s *Store) Copy(ctx context.Context, key, folder, name string, keep int) (string, error) {
 	object, err := s.readState(ctx, key)
 	if len(object.Data) == 0 {
 		return "", err
 	}
-	saved := path.Join(folder, time.Now().UTC().Format("20060102T150405.000000Z")+"-"+name+".tfstate")
+	saved := path.Join(folder, name)
 	if err := s.Write(ctx, saved, object.Data); err != nil {
 		return "", err
 	}
@@ -32,7 +28,7 @@ func (s *Store) prune(ctx context.Context, saved string, keep int) {
 	keys, _ := s.List(ctx, folder+"/")
 	keys = slices.DeleteFunc(keys, func(key string) bool {
 		// Deeper keys belong to a stack nested in this one.
-		return key == saved || path.Dir(key) != folder || !copyName.MatchString(path.Base(key))
+		return key == saved || path.Dir(key) != folder
 	})
 	for _, key := range keys[:max(0, len(keys)-max(0, keep))] {
 		if s.remove(ctx, key) != nil {
