@@ -1,0 +1,141 @@
+package gitlab
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	api "gitlab.com/gitlab-org/api/client-go/v3"
+)
+
+// Issue is what the bot needs to know of one.
+type Issue struct {
+	IID                     int64
+	Title, Description, URL string
+	Open, Confidential      bool
+	Labels                  []string
+	Author                  User
+}
+
+func issueOf(i *api.Issue) Issue {
+	return Issue{
+		IID: i.IID, Title: i.Title, Description: i.Description, URL: i.WebURL, Open: i.State == "opened",
+		Confidential: i.Confidential, Labels: i.Labels, Author: User{value(i.Author).ID, value(i.Author).Username},
+	}
+}
+
+// NewIssue is an issue to create.
+type NewIssue struct {
+	Title, Description string
+	Labels             []string
+	Assignees          []string // user names
+	Confidential       bool
+}
+
+// IssueUpdate changes the fields that are set.
+type IssueUpdate struct {
+	Description  *string
+	Open         *bool
+	RemoveLabels []string
+}
+
+// Issue reads an issue.
+func (c *Client) Issue(ctx context.Context, iid int64) (Issue, error) {
+	issue, err := call(ctx, c, needs(Reporter, "read issue #%d", iid), func(o options) (*api.Issue, *api.Response, error) {
+		return c.api.Issues.GetIssue(c.project, iid, o...)
+	})
+	if err != nil {
+		return Issue{}, err
+	}
+	return issueOf(issue), nil
+}
+
+// Issues lists an author's issues with a label, open and closed, newest first. An empty label matches all.
+func (c *Client) Issues(ctx context.Context, label string, authorID int64) ([]Issue, error) {
+	filter := &api.ListProjectIssuesOptions{AuthorID: &authorID}
+	if label != "" {
+		filter.Labels = &api.LabelOptions{label}
+	}
+	issues, err := c.issues(ctx, filter)
+	return convert(issues, issueOf), err
+}
+
+func (c *Client) issues(ctx context.Context, filter *api.ListProjectIssuesOptions) ([]*api.Issue, error) {
+	found, err := list(ctx, c, needs(Reporter, "list issues"), func(o options) ([]*api.Issue, *api.Response, error) {
+		return c.api.Issues.ListProjectIssues(c.project, filter, o...)
+	})
+	return slices.CompactFunc(found, func(a, b *api.Issue) bool { return a.IID == b.IID }), err
+}
+
+// CreateIssue creates an issue exactly once. A title that GitLab would refuse as too long is cut.
+func (c *Client) CreateIssue(ctx context.Context, n NewIssue) (Issue, error) {
+	const longestTitle = 255
+	if title := []rune(n.Title); len(title) > longestTitle {
+		n.Title = string(title[:longestTitle-1]) + "…"
+	}
+	assignees, err := c.userIDs(ctx, n.Assignees)
+	if err != nil {
+		return Issue{}, err
+	}
+	fields := &api.CreateIssueOptions{Title: &n.Title, Description: &n.Description, Confidential: &n.Confidential}
+	if len(n.Labels) > 0 {
+		fields.Labels = new(api.LabelOptions(n.Labels))
+	}
+	if len(assignees) > 0 {
+		fields.AssigneeIDs = &assignees
+	}
+	issue, err := create(ctx, c, needs(Reporter, "create an issue"), func(o options) (*api.Issue, *api.Response, error) {
+		return c.api.Issues.CreateIssue(c.project, fields, o...)
+	}, func(since time.Time) (*api.Issue, bool, error) {
+		recent, err := c.issues(ctx, &api.ListProjectIssuesOptions{CreatedAfter: new(since.UTC())})
+		return first(recent, err, func(i *api.Issue) bool {
+			return sameText(i.Title, n.Title) && sameText(i.Description, n.Description) &&
+				c.justMade(creation{issue: i.IID}, issueOf(i).Author, value(i.CreatedAt), since)
+		})
+	})
+	if err != nil {
+		return Issue{}, err
+	}
+	c.created.Store(creation{issue: issue.IID}, true)
+	return issueOf(issue), nil
+}
+
+// userIDs leaves out unknown names: an assignee who has left must not keep an issue from being filed.
+func (c *Client) userIDs(ctx context.Context, names []string) ([]int64, error) {
+	var ids []int64
+	for _, name := range names {
+		name = strings.TrimPrefix(name, "@")
+		users, err := call(ctx, c, needs(Guest, "look up user %s", name), func(o options) ([]*api.User, *api.Response, error) {
+			return c.api.Users.ListUsers(&api.ListUsersOptions{Username: &name}, o...)
+		})
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(users, func(u *api.User) bool { return strings.EqualFold(u.Username, name) }); i >= 0 {
+			ids = append(ids, users[i].ID)
+		} else {
+			slog.WarnContext(ctx, "GitLab has no such user, so the issue is not assigned to them", "user", name)
+		}
+	}
+	return ids, nil
+}
+
+// UpdateIssue changes an issue.
+func (c *Client) UpdateIssue(ctx context.Context, iid int64, u IssueUpdate) error {
+	fields := api.UpdateIssueOptions{Description: u.Description}
+	if u.Open != nil {
+		fields.StateEvent = new(map[bool]string{true: "reopen", false: "close"}[*u.Open])
+	}
+	if len(u.RemoveLabels) > 0 {
+		fields.RemoveLabels = new(api.LabelOptions(u.RemoveLabels))
+	}
+	if fields == (api.UpdateIssueOptions{}) {
+		return nil // GitLab refuses an empty update
+	}
+	_, err := call(ctx, c, needs(Reporter, "update issue #%d", iid), func(o options) (*api.Issue, *api.Response, error) {
+		return c.api.Issues.UpdateIssue(c.project, iid, &fields, o...)
+	})
+	return err
+}
