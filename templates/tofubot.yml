@@ -198,7 +198,6 @@ tofubot:$[[ inputs.environment ]]:hold-other-jobs:
   stage: .pre
   image: $[[ inputs.image ]]
   tags: $[[ inputs.tags ]]
-  interruptible: true
   variables:
     GIT_STRATEGY: none
   script:

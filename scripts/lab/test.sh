@@ -6,6 +6,7 @@ set -euo pipefail
 cd "$SCRIPTS/../.."
 
 # A failed run keeps the folder, for the services' logs.
+# shellcheck disable=SC2317 # the trap calls it
 finish() {
   if [ "$1" = 0 ]; then "$SCRIPTS/down.sh" "$TOFUBOT_LAB" --purge; return; fi
   "$SCRIPTS/down.sh" "$TOFUBOT_LAB"
