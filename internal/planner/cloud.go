@@ -1,0 +1,121 @@
+package planner
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	tfjson "github.com/hashicorp/terraform-json"
+
+	"gitlab.com/tofubot/tofubot/internal/config"
+	"gitlab.com/tofubot/tofubot/internal/openstack"
+	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/tofu"
+)
+
+// cloud adds what OpenStack knows to the plans that use it.
+type cloud struct {
+	mode      string // openstack.checks
+	drift     bool
+	getenv    func(string) string
+	inspector *openstack.Inspector
+
+	// Logins run beside the tool, until close.
+	logins     sync.WaitGroup
+	background context.Context //nolint:containedctx // they outlive the call that starts them
+	stop       context.CancelFunc
+}
+
+func newCloud(ctx context.Context, runner *tofu.Runner, o Options) (*cloud, error) {
+	path, err := openstack.WriteCloudsFile(os.Getenv, runner.Private)
+	if err != nil {
+		return nil, fmt.Errorf("write clouds.yaml: %w", err)
+	}
+	if path != "" {
+		runner.Environ["OS_CLIENT_CONFIG_FILE"] = path
+	}
+	c := &cloud{mode: o.Settings.OpenStack.Checks, drift: o.Drift, getenv: func(name string) string {
+		if value, set := runner.Environ[name]; set {
+			return value
+		}
+		return os.Getenv(name)
+	}}
+	c.inspector = openstack.NewInspector(c.getenv)
+	c.background, c.stop = context.WithCancel(context.WithoutCancel(ctx))
+	return c, nil
+}
+
+func (c *cloud) close() {
+	c.stop()
+	c.logins.Wait()
+}
+
+// secrets returns the credentials that a provider which runs in dir may be given.
+func (c *cloud) secrets(dir string) []string { return openstack.SecretsIn(c.getenv, dir) }
+
+// warm logs in while the tool works.
+func (c *cloud) warm(p *Plan) {
+	if s := cloudStack(p); c.mode != config.ChecksOff && len(s.Providers) > 0 {
+		c.logins.Go(func() { c.inspector.Warm(c.background, s.Dir, s.Providers) })
+	}
+}
+
+func (c *cloud) concerns(document []byte) bool {
+	return c.mode != config.ChecksOff && openstack.Uses(document)
+}
+
+func (c *cloud) harm(document []byte) ([]report.Finding, map[string]report.Kind, error) {
+	findings, destructive, err := openstack.Harm(document)
+	return c.weigh(findings), destructive, err
+}
+
+// inspect asks about all the plans together, since they may share a project's quota.
+func (c *cloud) inspect(ctx context.Context, plans []*Plan) {
+	plans = slices.DeleteFunc(slices.Clone(plans), func(p *Plan) bool { return p.document == nil })
+	if len(plans) == 0 {
+		return
+	}
+	stacks := make([]openstack.Stack, len(plans))
+	for i, p := range plans {
+		stacks[i], p.document = cloudStack(p), nil
+	}
+	ask := c.inspector.Check
+	if c.drift {
+		ask = c.inspector.Drift
+	}
+	for i, result := range ask(ctx, stacks) {
+		p := plans[i]
+		p.note(c.weigh(result.Findings)...)
+		p.Report.Quotas, p.Report.Owns = slices.Clone(result.Quotas), p.maskAll(result.Owns)
+		for j := range p.Report.Quotas {
+			p.Report.Quotas[j].Project = p.masker.Mask(p.Report.Quotas[j].Project)
+		}
+	}
+}
+
+func (c *cloud) faults(ctx context.Context, p *Plan, failed []string, state *tfjson.State) []report.Finding {
+	if len(failed) == 0 {
+		return nil
+	}
+	return c.inspector.Faults(ctx, cloudStack(p), failed, state)
+}
+
+func (c *cloud) weigh(findings []report.Finding) []report.Finding {
+	findings = slices.Clone(findings)
+	for i := range findings {
+		if c.mode == config.ChecksWarn && findings[i].Level == report.Blocking {
+			findings[i].Level = report.Warning
+		}
+	}
+	return findings
+}
+
+func cloudStack(p *Plan) openstack.Stack {
+	s := openstack.Stack{Path: p.Stack.Path, Dir: p.session.Dir, Plan: p.document, Providers: map[string]openstack.Provider{}}
+	for key, provider := range p.Stack.Providers("openstack") {
+		s.Providers[key] = openstack.Provider{Args: provider.Args, Unresolved: provider.Unresolved}
+	}
+	return s
+}

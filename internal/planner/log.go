@@ -1,0 +1,86 @@
+package planner
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"gitlab.com/tofubot/tofubot/internal/report"
+)
+
+const (
+	// maxListed bounds the changes that the log names for a stack. plan.md has them all.
+	maxListed = 200
+	maxLine   = 2 << 10
+)
+
+// logger writes each line and each section in one piece, so that stacks never interleave.
+type logger struct {
+	mu       sync.Mutex
+	out      io.Writer
+	sections bool // GitLab folds them
+	written  int
+}
+
+func (l *logger) line(text string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, _ = fmt.Fprintln(l.out, text) // a lost log must not stop an apply
+}
+
+func (l *logger) section(heading, body string, took time.Duration, collapsed bool) {
+	if !l.sections || body == "" {
+		l.line(strings.TrimSuffix(heading+"\n"+indent(body), "\n"))
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.written++
+	now := time.Now()
+	name := fmt.Sprintf("stack_%d_%s", l.written, report.ID(heading, now.String())[:6])
+	_, _ = fmt.Fprintf(l.out, "\x1b[0Ksection_start:%d:%s[collapsed=%t]\r\x1b[0K%s\n%s\x1b[0Ksection_end:%d:%s\r\x1b[0K\n",
+		now.Add(-took).Unix(), name, collapsed, heading, indent(body), now.Unix(), name)
+}
+
+// heading starts a line of the log with the stack's path.
+func (p *Plan) heading(text string) string {
+	return strings.ReplaceAll(printable(p.masker, p.Stack.Path+": "+text, maxLine), "\n", " ")
+}
+
+func (p *Plan) progress(text string) { p.planner.log.line(p.heading(text)) }
+
+func (p *Plan) logPlan() {
+	var body strings.Builder
+	changes := p.Report.Changes
+	for i := range min(len(changes), maxListed) {
+		fmt.Fprintf(&body, "%s %s\n", changes[i].Action, printable(p.masker, changes[i].Address, maxLine))
+	}
+	if len(changes) > maxListed {
+		fmt.Fprintf(&body, "and %d more\n", len(changes)-maxListed)
+	}
+	body.WriteString(describe(p.Report.Diagnostics))
+
+	verdict := fmt.Sprintf("%d changes", len(changes))
+	switch {
+	case p.Report.Postponed:
+		verdict = "not planned: the job was stopped or ran out of time"
+	case p.Report.Failed:
+		verdict = "the plan failed"
+	case len(changes) == 0:
+		verdict = "no changes"
+	case len(changes) == 1:
+		verdict = "1 change"
+	}
+	p.planner.log.section(p.heading(fmt.Sprintf("%s (%.1fs)", verdict, p.spent.Seconds())), body.String(), p.spent, !p.Report.Failed)
+}
+
+// logStep shows an apply's progress. It leaves out the ids that the tool adds, which may be new secrets.
+func (p *Plan) logStep(address, action, stage string, elapsed time.Duration) {
+	words := map[string]string{"start": "started", "progress": "still running", "complete": "done", "errored": "failed"}[stage]
+	if stage != "start" {
+		words += " after " + elapsed.String()
+	}
+	p.progress(fmt.Sprintf("%s: %s %s", address, action, words))
+}

@@ -1,0 +1,166 @@
+package planner
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"gitlab.com/tofubot/tofubot/internal/change"
+	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/secret"
+	"gitlab.com/tofubot/tofubot/internal/stack"
+	"gitlab.com/tofubot/tofubot/internal/text"
+	"gitlab.com/tofubot/tofubot/internal/tofu"
+)
+
+// Plan is one stack's report, and the plan file behind it.
+type Plan struct {
+	Stack  *stack.Stack
+	Report report.Stack
+	// StartsEmpty is set when the state that was planned against holds no resource.
+	StartsEmpty bool
+
+	planner *Planner
+	masker  *secret.Masker
+	session *tofu.Session
+	spent   time.Duration
+	// digest is what the plan file does, whatever a caller has since done to Report.
+	digest report.Digest
+	// onOpenStack is set if the cloud is to be asked about the stack, and document is kept until it was.
+	onOpenStack bool
+	document    []byte
+}
+
+// initialise readies the stack for planning, or leaves a report that says why it cannot be planned.
+func (p *Plan) initialise(ctx context.Context) {
+	defer p.count(time.Now())
+	p.masker = p.planner.masker(p.Stack)
+	if p.fail(brokenDiagnostics(p.Stack)) || p.postpone(ctx) {
+		return
+	}
+	var err error
+	if p.session, err = p.planner.runner.Open(p.Stack); err != nil {
+		p.fail(errorDiagnostics(err))
+		return
+	}
+	p.progress("initialising")
+	p.planner.cloud.warm(p)
+	if errs := p.session.Init(ctx); len(errs) > 0 && !p.postpone(ctx) {
+		p.fail(errs)
+	}
+}
+
+// finish plans the stack if it can be planned, and completes and logs its report.
+func (p *Plan) finish(ctx context.Context) {
+	began := time.Now()
+	if p.Report.Planned() && !p.postpone(ctx) {
+		p.progress("planning")
+		p.plan(ctx)
+	}
+	p.Report.Path, p.digest = p.Stack.Path, p.Report.Digest()
+	p.note(p.Stack.Findings...)
+	p.note(p.stateFindings()...)
+	p.count(began)
+	p.logPlan()
+}
+
+func (p *Plan) plan(ctx context.Context) {
+	document, diagnostics := p.session.Plan(ctx)
+	if hasError(diagnostics) && p.postpone(ctx) {
+		return
+	}
+	if document != nil {
+		diagnostics = append(diagnostics, errorDiagnostics(p.read(document))...)
+	}
+	if p.Report.Failed && !hasError(diagnostics) {
+		diagnostics = append(diagnostics, report.Diagnostic{Error: true, Summary: "The tool marked its plan as errored, and gave no reason"})
+	}
+	if hasError(diagnostics) {
+		// An error can quote a value from a part of the state that the plan never reached.
+		// Where the state cannot be read, the plan could not read it either.
+		state, _ := p.session.State(ctx, nil)
+		change.CollectState(p.masker, state)
+		p.fail(diagnostics)
+		return
+	}
+	p.Report.Diagnostics = maskDiagnostics(p.masker, diagnostics)
+	if p.onOpenStack {
+		p.document = document
+	}
+	if !p.planner.options.Drift {
+		p.runChecks(ctx, document)
+	}
+}
+
+// read fills the report from the plan's JSON.
+func (p *Plan) read(document []byte) error {
+	parsed, err := change.Parse(document)
+	if err != nil {
+		return err
+	}
+	settings := p.planner.options.Settings
+	o := change.Options{Masker: p.masker, Checkout: p.planner.runner.Checkout(), Dir: p.session.Dir, Ignore: text.NewWildcards(settings.IgnoreAttributes...)}
+	var harms []report.Finding
+	if p.onOpenStack = p.planner.cloud.concerns(document); p.onOpenStack {
+		if harms, o.Harm, err = p.planner.cloud.harm(document); err != nil {
+			parsed.Report(o) // for its secrets
+			return err
+		}
+	}
+	p.Report, p.StartsEmpty = parsed.Report(o), !parsed.Errored && parsed.StartsEmpty()
+	if p.planner.options.Drift && len(settings.Drift.Ignore) > 0 {
+		// /apply on a drift issue plans without drift.ignore, and must arrive at the same digest.
+		o.Ignore = text.NewWildcards(slices.Concat(settings.IgnoreAttributes, settings.Drift.Ignore)...)
+		quiet := parsed.Report(o)
+		p.Report.Outside = quiet.Outside
+		for i := range quiet.Changes {
+			p.Report.Changes[i].Noise = quiet.Changes[i].Noise
+		}
+	}
+	p.note(harms...)
+	return nil
+}
+
+func (p *Plan) stateFindings() (findings []report.Finding) {
+	backend, counts := p.Stack.Backend, report.Count(p.Report)
+	switch {
+	case len(p.Stack.Broken) > 0:
+	case backend.Type == "local" && p.planner.options.Env.InCI():
+		findings = append(findings, report.Refuse(report.LocalState, "ci", true))
+	case backend.Type == "local":
+		findings = append(findings, report.Find(report.Note, report.LocalState))
+	case p.Report.Planned() && p.StartsEmpty && counts.Create > 0:
+		findings = append(findings, report.Find(report.Note, report.NoState, "bucket", backend.Bucket, "key", backend.Key))
+	}
+	if p.Stack.Destroy {
+		findings = append(findings, report.Find(report.Warning, report.Destroying))
+	}
+	return findings
+}
+
+// note adds findings to the report, masked.
+func (p *Plan) note(findings ...report.Finding) {
+	for _, f := range findings {
+		p.Report.Findings = append(p.Report.Findings, f.Masked(p.masker.Mask))
+	}
+}
+
+// fail marks the report as failed if there is any diagnostic.
+func (p *Plan) fail(diagnostics []report.Diagnostic) bool {
+	if len(diagnostics) > 0 {
+		p.Report.Failed, p.Report.Diagnostics = true, maskDiagnostics(p.masker, diagnostics)
+	}
+	return p.Report.Failed
+}
+
+// postpone drops what is known of the stack if ctx has ended.
+func (p *Plan) postpone(ctx context.Context) bool {
+	if ctx.Err() == nil {
+		return false
+	}
+	p.Report = report.Stack{Postponed: true, Findings: []report.Finding{report.Refuse(report.OutOfTime)}}
+	p.StartsEmpty, p.document = false, nil
+	return true
+}
+
+func (p *Plan) count(began time.Time) { p.spent += time.Since(began) }

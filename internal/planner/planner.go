@@ -1,0 +1,118 @@
+// Package planner turns stacks into masked reports, and applies the plans behind them.
+package planner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"gitlab.com/tofubot/tofubot/internal/config"
+	"gitlab.com/tofubot/tofubot/internal/secret"
+	"gitlab.com/tofubot/tofubot/internal/stack"
+	"gitlab.com/tofubot/tofubot/internal/tofu"
+)
+
+// Options say what to plan in, and how.
+type Options struct {
+	Root     string
+	Env      config.Env
+	Settings config.Settings
+	// ChecksDir is where checks run. Default: Root.
+	ChecksDir string
+	// Masker knows the job's credentials. Each stack gets a fork of it.
+	Masker *secret.Masker
+	Log    io.Writer
+	// Drift has drift.ignore mark noise, looks for drift in OpenStack, and runs no checks.
+	Drift bool
+}
+
+// Planner plans the stacks of one checkout. Different stacks may be planned and applied side by side.
+type Planner struct {
+	options Options
+	runner  *tofu.Runner
+	cloud   *cloud
+	log     *logger
+}
+
+// New finds the tool and writes the secret files. Close removes them, so it comes before the next checkout.
+func New(ctx context.Context, o Options) (*Planner, error) {
+	o.ChecksDir = cmp.Or(o.ChecksDir, o.Root)
+	if o.Masker == nil {
+		rules := secret.Rules(o.Settings.Masking)
+		o.Masker = secret.New(rules, secret.Credentials(os.Environ(), rules)...)
+	}
+	runner, err := tofu.NewRunner(ctx, o.Root, o.Env, o.Settings.Files)
+	if err != nil {
+		return nil, err
+	}
+	p := &Planner{options: o, runner: runner, log: &logger{out: cmp.Or(o.Log, io.Discard), sections: o.Env.InCI()}}
+	if p.cloud, err = newCloud(ctx, runner, o); err != nil {
+		return nil, errors.Join(err, runner.Close())
+	}
+	return p, nil
+}
+
+// Close removes the plan files and the secret files, and puts back what they replaced.
+func (p *Planner) Close() error {
+	p.cloud.close()
+	return p.runner.Close()
+}
+
+// Plan plans the stacks side by side, and returns their plans in the same order. A stack that fails
+// says so in its report. When ctx ends the tool is interrupted, and the rest are postponed.
+func (p *Planner) Plan(ctx context.Context, stacks []*stack.Stack) []*Plan {
+	plans := make([]*Plan, len(stacks))
+	for i, s := range stacks {
+		plans[i] = &Plan{Stack: s, planner: p}
+	}
+	// Every init comes before any plan, since an init cannot share the cache with running providers.
+	p.each(plans, func(plan *Plan) { plan.initialise(ctx) })
+	p.each(plans, func(plan *Plan) { plan.finish(ctx) })
+	p.cloud.inspect(ctx, plans)
+	return plans
+}
+
+func (p *Planner) each(plans []*Plan, do func(*Plan)) {
+	var group errgroup.Group
+	group.SetLimit(max(p.options.Settings.Parallelism, 1))
+	for _, plan := range plans {
+		group.Go(func() error {
+			do(plan)
+			return nil
+		})
+	}
+	_ = group.Wait() // failures are in the reports
+}
+
+// masker returns a masker that knows what is secret about a stack before it is planned.
+func (p *Planner) masker(s *stack.Stack) *secret.Masker {
+	m := p.options.Masker.Fork()
+	for _, value := range slices.Concat(p.runner.Secrets, p.cloud.secrets(filepath.Join(p.runner.Checkout(), s.Path))) {
+		m.Add(value)
+	}
+	s.Secrets(m)
+	return m
+}
+
+// Exec runs the tool on the operator's terminal, with the stack's backend and variables. What the
+// tool prints there is not masked.
+func (p *Planner) Exec(ctx context.Context, s *stack.Stack, args []string) (exitCode int, err error) {
+	exitCode, diagnostics := 1, brokenDiagnostics(s)
+	if len(diagnostics) == 0 {
+		session, err := p.runner.Open(s)
+		if err != nil {
+			return 1, errors.New(p.masker(s).Mask(err.Error()))
+		}
+		exitCode, diagnostics = session.Exec(ctx, args)
+	}
+	if len(diagnostics) > 0 {
+		return exitCode, errors.New(s.Path + ":\n" + describe(maskDiagnostics(p.masker(s), diagnostics)))
+	}
+	return exitCode, nil
+}

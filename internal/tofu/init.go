@@ -1,0 +1,100 @@
+package tofu
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-exec/tfexec"
+
+	"gitlab.com/tofubot/tofubot/internal/report"
+)
+
+// Init installs the stack's modules and providers and configures its backend. It writes no state,
+// and returns errors only: the warnings are about the lock file, or come again in the plan.
+func (s *Session) Init(ctx context.Context) []report.Diagnostic {
+	s.newWorkspace = s.lacksWorkspace(ctx)
+	return s.init(ctx)
+}
+
+// NewWorkspace reports whether the stack's workspace has to be created before an apply.
+func (s *Session) NewWorkspace() bool { return s.newWorkspace }
+
+// CreateWorkspace moves the session from the stand-in to the real backend, where init creates the
+// workspace. A plan file names its backend, so the stack must be planned again.
+func (s *Session) CreateWorkspace(ctx context.Context) []report.Diagnostic {
+	s.newWorkspace = false
+	for _, name := range []string{"data/terraform.tfstate", planFile} {
+		if err := os.Remove(s.file(name)); err != nil {
+			return failure(err)
+		}
+	}
+	return s.init(ctx)
+}
+
+func (s *Session) init(ctx context.Context) []report.Diagnostic {
+	if err := s.prepareBackend(); err != nil {
+		return failure(err)
+	}
+	cacheDir, done := s.runner.cache.fill()
+	defer done()
+	if cacheDir == "" {
+		// An empty value would let plugin_cache_dir from the user's configuration through.
+		cacheDir = s.private
+	}
+	s.environ["TF_PLUGIN_CACHE_DIR"] = cacheDir
+	defer s.runner.tree.watch(filepath.Join(s.stack.Path, lockFile))()
+
+	var options []tfexec.InitOption
+	if s.passesBackend() {
+		options = append(options, tfexec.BackendConfig(s.file(backendFile)))
+	}
+	out := newStream(nil)
+	err := s.run(ctx, "init", out, func(ctx context.Context) error {
+		if s.runner.Tool.atLeast("1.9") {
+			return s.tf.InitJSON(ctx, out, options...)
+		}
+		return s.tf.Init(ctx, options...)
+	})
+	if err == nil {
+		return failure(s.linkModules())
+	}
+	errs := slices.DeleteFunc(s.diagnostics("init", out, err), func(d report.Diagnostic) bool { return !d.Error })
+	if slices.ContainsFunc(errs, func(d report.Diagnostic) bool { return strings.Contains(d.Summary+d.Detail, "state migration") }) {
+		// The tool's advice is -force-copy, which would overwrite the remote state.
+		return []report.Diagnostic{{
+			Error: true, Summary: "The stack's folder holds a local state, and the stack has a remote backend", File: filepath.Join(s.stack.Path, "terraform.tfstate"),
+			Detail: "tofubot never migrates state. Move the file out of the repository. If it is the current state, upload it with `tofubot exec -d STACK -- state push FILE`.",
+		}}
+	}
+	return errs
+}
+
+// linkModules makes downloaded modules appear under .terraform, as they do without the bot. Their
+// path.module would otherwise hold the private folder's name, and differ in every job.
+func (s *Session) linkModules() error {
+	manifest := s.file("data/modules/modules.json")
+	data, err := os.ReadFile(manifest) //nolint:gosec // in the private folder
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	prefix, _ := json.Marshal(s.file("data")) // a string always encodes
+	moved := bytes.ReplaceAll(data, bytes.TrimSuffix(prefix, []byte(`"`)), []byte(`".terraform`))
+	if bytes.Equal(moved, data) {
+		return nil
+	}
+	s.links[".terraform"] = s.file("data")
+	if err := os.WriteFile(manifest, moved, 0o600); err != nil { //nolint:gosec // in the private folder
+		return fmt.Errorf("rewrite the list of modules: %w", err)
+	}
+	return nil
+}
