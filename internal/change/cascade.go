@@ -44,7 +44,7 @@ func (p *Plan) cascadeRoots() map[string]string {
 		}
 	}
 	for address, root := range roots {
-		for steps := 0; roots[root] != "" && steps < len(roots); steps++ {
+		for steps := 0; roots[root] != "" && steps < len(c.replaced); steps++ {
 			root = roots[root]
 		}
 		roots[address] = root
@@ -73,7 +73,13 @@ func (c *cascade) index(r *tfjson.ResourceChange) {
 	}
 	for name, isUnknown := range unknowns {
 		if old, ok := attribute(r.Change.Before, name).(string); ok && isUnknown == true && !inputs[old] && old != "" {
-			c.producers[old] = r
+			// A value that several hold, such as a region, gives no source away unless it is an id.
+			known, seen := c.producers[old]
+			if name == "id" || !seen {
+				c.producers[old] = r
+			} else if known != nil && known != r && attribute(known.Change.Before, "id") != old {
+				c.producers[old] = nil
+			}
 		}
 	}
 }
@@ -89,6 +95,11 @@ func (c *cascade) cause(r *tfjson.ResourceChange) *tfjson.ResourceChange {
 		if !holdsUnknown(attribute(r.Change.AfterUnknown, name)) {
 			continue
 		}
+		if config := c.resources[block]; config != nil {
+			if source := c.follow(prefix, config.Expressions[name], r); source != nil {
+				return source
+			}
+		}
 		// The plan does not show what locals refer to, but the old value gives its source away.
 		secret.EachLeaf(attribute(r.Change.Before, name), func(leaf string) {
 			for _, part := range append(strings.FieldsFunc(leaf, func(r rune) bool { return strings.ContainsRune("-_./: ", r) }), leaf) {
@@ -99,9 +110,6 @@ func (c *cascade) cause(r *tfjson.ResourceChange) *tfjson.ResourceChange {
 				}
 			}
 		})
-		if config := c.resources[block]; config != nil && found == nil {
-			found = c.follow(prefix, config.Expressions[name], r)
-		}
 	}
 	return found
 }

@@ -174,7 +174,8 @@ func (p *printer) items(before, after []*value) {
 	for _, old := range removed {
 		if i := counterpart(old, added, len(removed) == 1); i >= 0 {
 			p.diff("", old, added[i])
-			added = slices.Delete(added, i, i+1)
+			copy(added[1:], added[:i]) // i is small, and the list may be long
+			added = added[1:]
 		} else {
 			p.whole(report.Removed, "", old)
 		}

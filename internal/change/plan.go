@@ -39,6 +39,7 @@ type Plan struct {
 	} `json:"prior_state"`
 	Configuration struct {
 		Providers map[string]struct {
+			Module      string         `json:"module_address"`
 			Expressions map[string]any `json:"expressions"`
 		} `json:"provider_config"`
 		Root *configModule `json:"root_module"`

@@ -43,7 +43,9 @@ func (p *Plan) Report(o Options) report.Stack {
 			continue
 		}
 		c := o.resource(r)
-		c.Root = o.Masker.Mask(roots[r.Address])
+		if c.Replaces() { // a deposed object shares its address
+			c.Root = o.Masker.Mask(roots[r.Address])
+		}
 		if outside := drifted[r.Address]; outside != nil && outside.Change.Actions.Delete() && o.isCheckoutFile(r) {
 			// Every fresh runner plans this, so two records would add up to it twice.
 			c.Noise, c.Hash = true, report.Digest{}
@@ -69,7 +71,9 @@ func (p *Plan) Report(o Options) report.Stack {
 	return s
 }
 
-func moved(r *tfjson.ResourceChange) bool { return r.PreviousAddress != "" && r.PreviousAddress != r.Address }
+func moved(r *tfjson.ResourceChange) bool {
+	return r.PreviousAddress != "" && r.PreviousAddress != r.Address
+}
 
 func actionOf(r *tfjson.ResourceChange) (action report.Action, raw string) {
 	words := make([]string, len(r.Change.Actions))
@@ -141,6 +145,9 @@ func (o Options) resource(r *tfjson.ResourceChange) report.Change {
 	default:
 		h.walk("", before, after)
 		p.attributes(before, after, forcingAttributes(r))
+		if c.Action == report.Update && before.sum() == after.sum() {
+			p.emit(report.Line{Op: report.Changed, Text: "(no value changes, only a sensitive mark or a write-only argument)"})
+		}
 	}
 	c.Lines, c.Hash = p.lines, h.sum()
 

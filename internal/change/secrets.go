@@ -11,8 +11,13 @@ import (
 // collectSecrets teaches the masker every secret in the plan, old values as well as new.
 func (p *Plan) collectSecrets(m *secret.Masker) {
 	root := p.Configuration.Root
+	logins := p.loginVariables()
 	for name, variable := range p.Variables {
-		m.Collect(name, variable.Value, root != nil && root.Variables[name].Sensitive)
+		add := m.Add
+		if logins["var."+name] {
+			add = m.AddLogin
+		}
+		m.EachSecret(variable.Value, m.IsName(name) || root != nil && root.Variables[name].Sensitive, add)
 	}
 	for _, provider := range p.Configuration.Providers {
 		collectArguments(m, provider.Expressions)
@@ -35,6 +40,9 @@ func (p *Plan) collectSecrets(m *secret.Masker) {
 			}
 		}
 	}
+	for _, invocation := range p.Invocations {
+		m.EachSecret(invocation.ConfigValues, invocation.ConfigSensitive, m.Add)
+	}
 	for name, output := range p.Outputs {
 		// Old formats mark an output only in the configuration.
 		if m.IsName(name) || root != nil && root.Outputs[name].Sensitive {
@@ -50,6 +58,30 @@ func (p *Plan) collectSecrets(m *secret.Masker) {
 			}
 		}
 	})
+	p.collectPrevious(m)
+}
+
+// loginVariables returns the references, such as var.password, that only provider blocks make.
+func (p *Plan) loginVariables() map[string]bool {
+	logins := map[string]bool{}
+	for _, provider := range p.Configuration.Providers {
+		if provider.Module == "" {
+			secret.EachLeaf(provider.Expressions, func(reference string) { logins[reference] = true })
+		}
+	}
+	if root := p.Configuration.Root; root != nil && len(logins) > 0 {
+		used := func(reference string) { delete(logins, reference) }
+		for _, r := range root.Resources {
+			secret.EachLeaf(r.Expressions, used)
+		}
+		for _, call := range root.Calls {
+			secret.EachLeaf(call.Expressions, used)
+		}
+		for _, output := range root.Outputs {
+			secret.EachLeaf(output.Expression, used)
+		}
+	}
+	return logins
 }
 
 // eachSecret applies the marks of both sides to both sides: what is secret now was secret before.
@@ -89,8 +121,18 @@ func unite(a, b any) any {
 
 func collectArguments(m *secret.Masker, expressions map[string]any) {
 	for name, expression := range expressions {
-		constant, _ := expression.(map[string]any)
-		m.Collect(name, constant["constant_value"], nil)
+		blocks, isList := expression.([]any)
+		if !isList {
+			blocks = []any{expression}
+		}
+		for _, block := range blocks {
+			fields, _ := block.(map[string]any)
+			if constant, isConstant := fields["constant_value"]; isConstant {
+				m.Collect(name, constant, nil)
+			} else {
+				collectArguments(m, fields)
+			}
+		}
 	}
 }
 

@@ -82,6 +82,6 @@ func (p *printer) context(lines []string, afterChange, beforeChange bool) {
 
 func (p *printer) textLines(op report.Op, lines []string) {
 	for _, line := range lines {
-		p.emit(report.Line{Op: op, Text: line})
+		p.emit(report.Line{Op: op, Text: strings.ReplaceAll(line, "\r", `\r`)})
 	}
 }

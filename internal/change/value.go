@@ -75,6 +75,8 @@ func (r *reader) plain(raw, sensitive, unknowns any) *value {
 		return &value{kind: str, text: raw}
 	case json.Number:
 		return &value{kind: literal, text: raw.String()}
+	case float64: // from a state that was not decoded with json.Number
+		return &value{kind: literal, text: strconv.FormatFloat(raw, 'f', -1, 64)}
 	case bool:
 		return &value{kind: literal, text: strconv.FormatBool(raw)}
 	case []any:

@@ -3,23 +3,35 @@ package secret
 import (
 	"encoding/json"
 	"net/url"
+	"strconv"
 	"strings"
 )
 
 // EachLeaf calls visit with every string and number in a decoded JSON value.
-func EachLeaf(value any, visit func(string)) {
+func EachLeaf(value any, visit func(string)) { eachLeaf(value, 0, visit) }
+
+// eachPart is EachLeaf for a secret, without the numbers that are too short to look for.
+func eachPart(value any, visit func(string)) { eachLeaf(value, shortestNumber, visit) }
+
+func eachLeaf(value any, digits int, visit func(string)) {
 	switch v := value.(type) {
 	case string:
 		visit(v)
 	case json.Number:
-		visit(v.String())
+		if len(v) >= digits {
+			visit(v.String())
+		}
+	case float64:
+		eachLeaf(json.Number(strconv.FormatFloat(v, 'f', -1, 64)), digits, visit)
+	case int:
+		eachLeaf(json.Number(strconv.Itoa(v)), digits, visit)
 	case []any:
 		for _, item := range v {
-			EachLeaf(item, visit)
+			eachLeaf(item, digits, visit)
 		}
 	case map[string]any:
 		for _, field := range v {
-			EachLeaf(field, visit)
+			eachLeaf(field, digits, visit)
 		}
 	}
 }
@@ -31,17 +43,23 @@ func (m *Masker) IsField(object map[string]any, key string) bool {
 		return m.IsName(key)
 	}
 	name, _ := object["name"].(string)
-	return m.IsName(name)
+	label, _ := object["key"].(string)
+	return m.IsName(name) || m.IsName(label)
 }
 
 // EachSecret calls visit with the parts of a value that are marked sensitive or have a secret's name.
 // marks is true, or mirrors the value as the tool's *_sensitive fields do.
 func (m *Masker) EachSecret(value, marks any, visit func(string)) {
 	if marks == true {
-		EachLeaf(value, visit)
+		eachPart(value, visit)
 		return
 	}
 	switch v := value.(type) {
+	case string:
+		var document any
+		if start := strings.TrimSpace(v); (strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[")) && json.Unmarshal([]byte(v), &document) == nil {
+			m.EachSecret(document, nil, visit)
+		}
 	case []any:
 		for i, item := range v {
 			m.EachSecret(item, ItemMarks(marks, i), visit)
@@ -50,7 +68,7 @@ func (m *Masker) EachSecret(value, marks any, visit func(string)) {
 		fieldMarks, _ := marks.(map[string]any)
 		for key, field := range v {
 			if m.IsField(v, key) {
-				EachLeaf(field, visit)
+				eachPart(field, visit)
 			} else {
 				m.EachSecret(field, fieldMarks[key], visit)
 			}
@@ -85,6 +103,10 @@ func Credentials(environ []string, r Rules) []string {
 		} else if address, err := url.Parse(value); err == nil && address.User != nil {
 			password, _ := address.User.Password()
 			found = append(found, password)
+		} else if strings.HasPrefix(name, "TF_") { // TF_ENCRYPTION and TF_CLI_ARGS hold settings with secrets in them
+			for _, at := range m.findPatterns(value, nil) {
+				found = append(found, value[at.from:at.to])
+			}
 		}
 	}
 	return found

@@ -14,7 +14,7 @@ const (
 	shortest = 4
 	// distinctive is the length from which a value is masked even inside a longer word.
 	distinctive = 8
-	// shortestNumber keeps ports, sizes and years readable.
+	// shortestNumber keeps ports, sizes and versions readable. Digits given as a string may be a PIN.
 	shortestNumber = 6
 	// shortestPart is the length from which a line or a field of a secret is a secret by itself.
 	shortestPart = 16
@@ -22,31 +22,34 @@ const (
 
 // literals is a set of strings that can be searched for all at once, however many they are.
 type literals struct {
-	all     map[string]bool
+	added   map[string]bool
+	all     map[string]bool          // with their encodings and parts
 	lengths map[[shortest]byte][]int // of the strings that start so
 }
 
 func newLiterals() *literals {
-	return &literals{all: map[string]bool{}, lengths: map[[shortest]byte][]int{}}
+	return &literals{added: map[string]bool{}, all: map[string]bool{}, lengths: map[[shortest]byte][]int{}}
 }
 
 // tooCommon reports whether masking the value everywhere would shred a plan.
 func tooCommon(value string) bool {
 	return len(value) < shortest || commonWords[strings.ToLower(value)] || value == Mask ||
-		len(value) < shortestNumber && strings.Trim(value, "0123456789.") == ""
+		len(value) < shortestNumber && strings.Contains(value, ".") && strings.Trim(value, "0123456789.") == ""
 }
 
 func (l *literals) add(value string) {
 	trimmed := strings.TrimSpace(value)
-	if tooCommon(trimmed) || l.all[value] {
+	if tooCommon(trimmed) || l.added[value] {
 		return
 	}
+	l.added[value] = true
 	l.insert(base64.StdEncoding.EncodeToString([]byte(value)))
 	for _, form := range encodings(trimmed) {
 		l.insert(form)
 	}
 	// Programs print long secrets line by line, and pick JSON ones apart.
-	if strings.Contains(trimmed, "\n") {
+	if isMultiline(trimmed) {
+		l.add(strings.ReplaceAll(trimmed, "\r\n", "\n"))
 		for line := range strings.Lines(trimmed) {
 			if line = strings.TrimSpace(line); len(line) >= shortestPart && !strings.Contains(line, " ") {
 				l.add(line)
@@ -64,16 +67,21 @@ func (l *literals) add(value string) {
 }
 
 func encodings(value string) []string {
-	var plain bytes.Buffer
-	encoder := json.NewEncoder(&plain)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // a string always encodes
-	escaped, _ := json.Marshal(value)
 	return []string{
-		value, string(escaped[1 : len(escaped)-1]), string(plain.Bytes()[1 : plain.Len()-2]),
+		value, inJSON(value, true), inJSON(value, false), inJSON(inJSON(value, true), true), inJSON(inJSON(value, false), false),
+		strings.TrimPrefix(url.UserPassword("", value).String(), ":"),
 		url.QueryEscape(value), url.PathEscape(value), strings.ReplaceAll(url.QueryEscape(value), "+", "%20"),
 		base64.RawStdEncoding.EncodeToString([]byte(value)), base64.RawURLEncoding.EncodeToString([]byte(value)),
 	}
+}
+
+// inJSON returns the value as it stands between the quotes of a JSON string. jsonencode escapes HTML.
+func inJSON(value string, escapeHTML bool) string {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(escapeHTML)
+	_ = encoder.Encode(value) // a string always encodes
+	return string(out.Bytes()[1 : out.Len()-len("\"\n")])
 }
 
 func (l *literals) insert(s string) {

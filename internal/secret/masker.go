@@ -18,7 +18,9 @@ const Mask = "(secret)"
 type Masker struct {
 	rules *rules
 	// job holds the job's own credentials, which differ between the job that plans and the job that applies.
-	job    *literals
+	job *literals
+	// logins are such credentials too, found in one stack's variables.
+	logins *literals
 	values *literals
 }
 
@@ -40,7 +42,7 @@ func New(r Rules, credentials ...string) *Masker {
 		}
 		return text.NewWildcards(lowered...)
 	}
-	m := &Masker{rules: &rules{names: lower(r.Names), exempt: lower(r.Exempt)}, job: newLiterals(), values: newLiterals()}
+	m := &Masker{rules: &rules{names: lower(r.Names), exempt: lower(r.Exempt)}, job: newLiterals(), logins: newLiterals(), values: newLiterals()}
 	for _, p := range r.Patterns {
 		m.rules.patterns = append(m.rules.patterns, regexp.MustCompile(p))
 	}
@@ -51,13 +53,28 @@ func New(r Rules, credentials ...string) *Masker {
 }
 
 // Fork returns a masker with the same rules and credentials and no other values, for one stack.
-func (m *Masker) Fork() *Masker { return &Masker{rules: m.rules, job: m.job, values: newLiterals()} }
+func (m *Masker) Fork() *Masker {
+	return &Masker{rules: m.rules, job: m.job, logins: newLiterals(), values: newLiterals()}
+}
 
 // Add makes a value secret wherever it turns up.
-func (m *Masker) Add(value string) { m.values.add(value) }
+func (m *Masker) Add(value string) {
+	if !m.logins.all[strings.TrimSpace(value)] {
+		m.values.add(value)
+	}
+}
+
+// AddLogin is Add for a value that only logs a provider in. Each job has its own, so MaskForHash
+// leaves it alone, even if it was added before.
+func (m *Masker) AddLogin(value string) {
+	m.logins.add(value)
+	for form := range m.logins.all {
+		delete(m.values.all, form)
+	}
+}
 
 // Mask replaces every secret in s.
-func (m *Masker) Mask(s string) string { return cover(s, m.find(s, true, m.values, m.job)) }
+func (m *Masker) Mask(s string) string { return cover(s, m.find(s, true, m.values, m.logins, m.job)) }
 
 // MaskForHash is Mask without the job's credentials, so that it gives the same text in every job.
 // Its result must be hashed, never shown.
@@ -78,20 +95,30 @@ func (m *Masker) find(s string, decode bool, known ...*literals) []span {
 	return spans
 }
 
-// cover replaces the spans. Overlapping ones merge first, or the tail of one secret would show.
+// merge sorts the spans and joins those that overlap, or the tail of one secret would show.
+func merge(spans []span) []span {
+	slices.SortFunc(spans, func(a, b span) int { return a.from - b.from })
+	merged := spans[:0]
+	for _, next := range spans {
+		if last := len(merged) - 1; last >= 0 && next.from <= merged[last].to {
+			merged[last].to = max(merged[last].to, next.to)
+		} else {
+			merged = append(merged, next)
+		}
+	}
+	return merged
+}
+
 func cover(s string, spans []span) string {
 	if len(spans) == 0 {
 		return s
 	}
-	slices.SortFunc(spans, func(a, b span) int { return a.from - b.from })
 	var out strings.Builder
 	done := 0
-	for i, sp := range spans {
-		if i == 0 || sp.from > done {
-			out.WriteString(s[done:sp.from])
-			out.WriteString(Mask)
-		}
-		done = max(done, sp.to)
+	for _, at := range merge(spans) {
+		out.WriteString(s[done:at.from])
+		out.WriteString(Mask)
+		done = at.to
 	}
 	out.WriteString(s[done:])
 	return out.String()

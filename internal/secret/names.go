@@ -16,7 +16,8 @@ func set(words string) map[string]bool {
 
 var (
 	secretWords = set(`password passwords passwd pass passphrase pwd pw psk secret secrets token tokens
-		credential credentials apikey privatekey privkey secretkey kubeconfig authorization`)
+		credential credentials apikey privatekey privkey secretkey kubeconfig authorization jwt
+		dbpass pgpass sshpass adminpass rootpw bindpw`)
 	// secretEndings catch names written as one word, such as PGPASSWORD.
 	secretEndings = []string{"password", "passwd", "passphrase", "secret", "token"}
 	// keyKinds are the words that make a following "key" secret; key_pair and public_key are not.
@@ -62,12 +63,13 @@ func soundsSecret(words []string) bool {
 // words splits snake_case, kebab-case and camelCase into lower-case words.
 func words(name string) []string {
 	var spaced strings.Builder
-	previous := ' '
-	for _, r := range name {
-		if unicode.IsUpper(r) && unicode.IsLower(previous) {
+	runes := []rune(name)
+	for i, r := range runes {
+		// A word starts at the P of dbPassword, and of SSHPrivateKey.
+		if i > 0 && unicode.IsUpper(r) && (unicode.IsLower(runes[i-1]) || i+1 < len(runes) && unicode.IsLower(runes[i+1])) {
 			spaced.WriteByte(' ')
 		}
-		if previous = r; !unicode.IsLetter(r) {
+		if !unicode.IsLetter(r) {
 			r = ' '
 		}
 		spaced.WriteRune(unicode.ToLower(r))
