@@ -57,9 +57,14 @@ func (c *cloud) secrets(dir string) []string { return openstack.SecretsIn(c.gete
 
 // warm logs in while the tool works.
 func (c *cloud) warm(p *Plan) {
-	if s := cloudStack(p); c.mode != config.ChecksOff && len(s.Providers) > 0 {
-		c.logins.Go(func() { c.inspector.Warm(c.background, s.Dir, s.Providers) })
+	if c.mode == config.ChecksOff || !p.session.HasProvider("openstack") {
+		return
 	}
+	s := cloudStack(p)
+	if len(s.Providers) == 0 {
+		s.Providers["openstack"] = openstack.Provider{} // the environment says it all
+	}
+	c.logins.Go(func() { c.inspector.Warm(c.background, s.Dir, s.Providers) })
 }
 
 func (c *cloud) concerns(document []byte) bool {

@@ -44,8 +44,9 @@ func (p *Plan) initialise(ctx context.Context) {
 		return
 	}
 	p.progress("initialising")
-	p.planner.cloud.warm(p)
-	if errs := p.session.Init(ctx); len(errs) > 0 && !p.postpone(ctx) {
+	if errs := p.session.Init(ctx); len(errs) == 0 {
+		p.planner.cloud.warm(p)
+	} else if !p.postpone(ctx) {
 		p.fail(errs)
 	}
 }

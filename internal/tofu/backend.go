@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/state"
 )
 
@@ -34,6 +36,30 @@ func (s *Session) lacksWorkspace(ctx context.Context) bool {
 	}
 	keys, err := store.List(ctx, backend.Key)
 	return err == nil && !slices.Contains(keys, backend.Key)
+}
+
+// refuseMigration finds a local state that init would want to move into the backend. The tool would
+// lock the remote state for that, and then advise -force-copy, which overwrites it.
+func (s *Session) refuseMigration() []report.Diagnostic {
+	if s.stack.Backend.Type == "local" {
+		return nil
+	}
+	dir := os.DirFS(s.Dir)
+	names, _ := fs.Glob(dir, "terraform.tfstate.d/*/terraform.tfstate")
+	for _, name := range append(names, "terraform.tfstate") {
+		var local struct {
+			Resources []json.RawMessage          `json:"resources"`
+			Outputs   map[string]json.RawMessage `json:"outputs"`
+			Encrypted string                     `json:"encrypted_data"`
+		}
+		if data, _ := fs.ReadFile(dir, name); json.Unmarshal(data, &local) == nil && len(local.Resources)+len(local.Outputs)+len(local.Encrypted) > 0 {
+			return []report.Diagnostic{{
+				Error: true, Summary: "The stack has a remote backend, and its folder holds a local state", File: filepath.Join(s.stack.Path, name),
+				Detail: "tofubot never migrates state. Move the file out of the repository. If it is the current state, upload it with `tofubot exec -d STACK -- state push FILE`.",
+			}}
+		}
+	}
+	return nil
 }
 
 func (s *Session) passesBackend() bool { return s.newWorkspace || len(s.stack.Backend.Pass) > 0 }

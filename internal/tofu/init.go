@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 
@@ -40,6 +39,9 @@ func (s *Session) CreateWorkspace(ctx context.Context) []report.Diagnostic {
 }
 
 func (s *Session) init(ctx context.Context) []report.Diagnostic {
+	if errs := s.refuseMigration(); len(errs) > 0 {
+		return errs
+	}
 	if err := s.prepareBackend(); err != nil {
 		return failure(err)
 	}
@@ -66,15 +68,13 @@ func (s *Session) init(ctx context.Context) []report.Diagnostic {
 	if err == nil {
 		return failure(s.linkModules())
 	}
-	errs := slices.DeleteFunc(s.diagnostics("init", out, err), func(d report.Diagnostic) bool { return !d.Error })
-	if slices.ContainsFunc(errs, func(d report.Diagnostic) bool { return strings.Contains(d.Summary+d.Detail, "state migration") }) {
-		// The tool's advice is -force-copy, which would overwrite the remote state.
-		return []report.Diagnostic{{
-			Error: true, Summary: "The stack's folder holds a local state, and the stack has a remote backend", File: filepath.Join(s.stack.Path, "terraform.tfstate"),
-			Detail: "tofubot never migrates state. Move the file out of the repository. If it is the current state, upload it with `tofubot exec -d STACK -- state push FILE`.",
-		}}
-	}
-	return errs
+	return slices.DeleteFunc(s.diagnostics("init", out, err), func(d report.Diagnostic) bool { return !d.Error })
+}
+
+// HasProvider reports whether Init installed a provider of this type.
+func (s *Session) HasProvider(name string) bool {
+	installed, _ := fs.Glob(os.DirFS(s.file("data")), "providers/*/*/"+name)
+	return len(installed) > 0
 }
 
 // linkModules makes downloaded modules appear under .terraform, as they do without the bot. Their

@@ -1,8 +1,9 @@
 package tofu
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"os"
 	"strings"
 
@@ -64,21 +65,22 @@ func (s *Session) State(ctx context.Context, errored []byte) (*tfjson.State, err
 			return nil, err
 		}
 	}
-	// The library's own decoding gives up at the first line of a wrapper's chatter.
+	var state *tfjson.State
 	var printed strings.Builder
 	err := s.run(ctx, "show", newStream(nil), func(ctx context.Context) (err error) {
 		s.tf.SetStdout(&printed)
 		if errored != nil {
-			_, err = s.tf.ShowStateFile(ctx, s.file(erroredFile))
+			state, err = s.tf.ShowStateFile(ctx, s.file(erroredFile))
 		} else {
-			_, err = s.tf.Show(ctx)
+			state, err = s.tf.Show(ctx)
 		}
 		return err
 	})
-	state := &tfjson.State{}
-	state.UseJSONNumber(true)
-	if invalid := state.UnmarshalJSON(jsonLine(printed.String())); invalid != nil {
-		return nil, cmp.Or(err, invalid)
+	// The library gives up at the first line of a wrapper's chatter.
+	if _, chatter := errors.AsType[*json.SyntaxError](err); chatter {
+		state = &tfjson.State{}
+		state.UseJSONNumber(true)
+		err = state.UnmarshalJSON(jsonLine(printed.String()))
 	}
-	return state, nil
+	return state, err
 }

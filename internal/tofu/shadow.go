@@ -7,9 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 const lockFile = ".terraform.lock.hcl"
+
+var untouched = time.Unix(0, 0)
 
 // shadow mirrors a working tree as real folders that hold links to its files, so that what the tool
 // adds lands in the mirror. Links to folders would not do: the tool resolves them in path.module.
@@ -35,7 +38,11 @@ func shadow(source, dir string) error {
 		case entry.IsDir():
 			return os.Mkdir(mirror, 0o700)
 		case base == lockFile:
-			return copyFile(path, mirror)
+			// The tool writes this one. Its date tells keep whether it did.
+			if err := copyFile(path, mirror); err != nil {
+				return os.Symlink(path, mirror)
+			}
+			return os.Chtimes(mirror, untouched, untouched)
 		case entry.Type() == fs.ModeSymlink:
 			if target, _ := os.Readlink(path); !filepath.IsAbs(target) && filepath.IsLocal(filepath.Join(filepath.Dir(name), target)) {
 				return os.Symlink(target, mirror)
@@ -54,6 +61,9 @@ func (t *tree) keep() error {
 	defer t.mu.Unlock()
 	return fs.WalkDir(t.root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() || t.ours[name] {
+			return err
+		}
+		if info, err := entry.Info(); err != nil || info.ModTime().Equal(untouched) {
 			return err
 		}
 		return copyFile(filepath.Join(t.dir, name), filepath.Join(t.source, name))
