@@ -10,6 +10,7 @@ import (
 
 	"gitlab.com/tofubot/tofubot/internal/change"
 	"gitlab.com/tofubot/tofubot/internal/config"
+	"gitlab.com/tofubot/tofubot/internal/openstack"
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/text"
@@ -87,5 +88,13 @@ func (o RenderOptions) read(masker *secret.Masker) (report.Stack, error) {
 	if err != nil {
 		return report.Stack{}, err
 	}
-	return plan.Report(change.Options{Masker: masker}), nil
+	findings, harm, err := openstack.Harm(data)
+	if err != nil {
+		return report.Stack{}, err
+	}
+	stack := plan.Report(change.Options{Masker: masker, Harm: harm})
+	for _, f := range findings {
+		stack.Findings = append(stack.Findings, f.Masked(masker.Mask))
+	}
+	return stack, nil
 }

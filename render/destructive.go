@@ -78,7 +78,9 @@ func (w *writer) destructive(title string, stacks []report.Stack) section {
 func (w *writer) reason(c *report.Change, withValues bool) string {
 	const short = 120
 	var forcing *report.Line
-	at := slices.IndexFunc(c.Lines, func(l report.Line) bool { return l.Forces && l.Old != "" && len(l.Old)+len(l.Text) <= short })
+	at := slices.IndexFunc(c.Lines, func(l report.Line) bool {
+		return l.Forces && l.Old != "" && l.Old != l.Text && len(l.Old)+len(l.Text) <= short
+	})
 	if withValues && at >= 0 && len(c.ForcedBy) == 1 && w.limits.lines > 0 {
 		forcing = &c.Lines[at]
 	}
@@ -100,6 +102,8 @@ func (w *writer) news(stacks []report.Stack) section {
 			c := groups[i][0]
 			return "- " + w.say("new", data{"Change": c.Change, "Names": w.names(groups[i]), "Stack": c.stack, "InStack": len(stacks) > 1})
 		},
-		missing: func(shown int) string { return w.say("missing.new", data{"Count": total(groups[shown:]), "Label": w.newLabel}) },
+		missing: func(shown int) string {
+			return w.say("missing.new", data{"Count": total(groups[shown:]), "Label": w.newLabel})
+		},
 	}
 }

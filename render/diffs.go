@@ -3,54 +3,27 @@ package render
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
 
-// place is what one fold holds: a module's changes, or a stack's outputs.
-type place struct {
-	Stack, Module string
-	Outputs       bool
-}
+// place is what one fold holds.
+type place struct{ Stack, Module string }
 
-func (c stackChange) place() place { return place{c.stack, c.Module, c.Output} }
-
-// shape is equal for diffs that differ at most in their values; with exact set, for equal diffs.
-func shape(c *report.Change, exact bool) string {
-	key := make([]byte, 0, 256)
-	add := func(s string) { key = append(append(strconv.AppendInt(key, int64(len(s)), 10), ':'), s...) }
-	for _, l := range c.Lines {
-		key = strconv.AppendBool(append(key, byte(l.Op), byte(l.Depth&0xff)), l.Forces)
-		add(l.Key)
-		if exact {
-			add(l.Old)
-			add(l.Text)
-			add(strconv.Itoa(l.Count))
-		}
-	}
-	if exact {
-		add(c.MovedFrom)
-		add(c.ImportID)
-	}
-	return string(key)
-}
-
-// collapse groups the instances that change alike. The whole plan joins only equal diffs, so it loses no value.
-func collapse(changes []stackChange, size int) [][]stackChange {
-	type likeness struct {
-		kindOfChange
-		shape string
-	}
-	return groupBy(changes, func(c stackChange) likeness { return likeness{c.kind(), shape(c.Change, size == wholeSize)} })
-}
+func (c stackChange) place() place { return place{c.stack, c.Module} }
 
 // diffs shows the changes in one fold per module. tense names the template that words their counts.
 func (w *writer) diffs(stacks []report.Stack, size int, tense string) section {
 	var groups [][]stackChange
 	counts := map[place]report.Counts{}
-	for _, together := range groupBy(changesOf(stacks, nil), stackChange.place) {
+	places := groupBy(changesOf(stacks, nil), stackChange.place)
+	destroys := map[place]bool{}
+	for _, c := range changesOf(stacks, (*report.Change).Destructive) {
+		destroys[c.place()] = true
+	}
+	slices.SortStableFunc(places, func(a, b []stackChange) int { return first(destroys[a[0].place()], destroys[b[0].place()]) })
+	for _, together := range places {
 		counts[together[0].place()] = countOf(together)
 		alike := collapse(together, size)
 		slices.SortStableFunc(alike, func(a, b []stackChange) int {
@@ -76,8 +49,15 @@ func (w *writer) diffs(stacks []report.Stack, size int, tense string) section {
 
 // hunks is a section with a diff for each group, below a heading from the named template.
 func (w *writer) hunks(r rank, groups [][]stackChange, heading string) section {
+	shared := make([]*sharedDiff, len(groups))
 	return section{
-		rank: r, size: len(groups), item: func(i int) string { return w.hunk(groups[i], heading) },
+		rank: r, size: len(groups),
+		item: func(i int) string {
+			if shared[i] == nil {
+				shared[i] = newSharedDiff(groups[i])
+			}
+			return w.hunk(shared[i], heading)
+		},
 		missing: func(shown int) string { return w.say("missing.changes", total(groups[shown:])) },
 	}
 }

@@ -138,7 +138,7 @@ func (w *writer) quotas(stacks []report.Stack) section {
 	projects := distinct(rows, func(q report.Quota) string { return q.Project })
 	return section{
 		rank: rankSummary, ceiling: tableCeiling, size: len(rows), missing: w.leftOut("quotas", len(rows)),
-		join: func(items []string) string { return w.say("quota.header", projects) + "\n" + strings.Join(items, "\n") },
+		join: func(items []string) string { return w.say("quota.header", nil) + "\n" + strings.Join(items, "\n") },
 		item: func(i int) string {
 			q := rows[i]
 			name := w.say("quota.name", data{"Quota": q, "Several": len(projects) > 1})

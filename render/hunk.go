@@ -1,8 +1,6 @@
 package render
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -12,72 +10,50 @@ import (
 const (
 	// sideBySide is how long an old and a new value may be together and still share a line.
 	sideBySide = 80
-	// rarestShown is how many of the values that vary among instances are shown, besides the commonest.
-	rarestShown = 4
+	// brief is the length of a new value, such as an unknown one, that deserves no line of its own.
+	brief = 20
+	// destructiveLines is how much of its diff a destructive change keeps when others keep less.
+	destructiveLines = 12
 )
 
 // hunk returns the one diff of instances that change alike. It is not yet safe outside a fence.
-func (w *writer) hunk(alike []stackChange, heading string) string {
-	c, named := alike[0], instances{pattern: alike[0].Address}
-	if len(alike) > 1 {
-		named = instancesOf(alike)
-	}
-	title := w.say(heading, data{"Change": c.Change, "Name": w.clip(oneLine(named.pattern)), "Count": len(alike), "New": w.newLabel})
+func (w *writer) hunk(d *sharedDiff, heading string) string {
+	c := d.changes[0]
+	title := w.say(heading, data{"Change": c.Change, "Name": w.clip(oneLine(d.pattern)), "Count": len(d.changes), "New": w.newLabel})
 	lines := []string{"@@ " + oneLine(title) + " @@"}
-	if len(alike) > 1 {
-		lines = append(lines, "#   "+w.say("keys", w.list(named.ranges(), ", ", func(key string) string { return w.clip(oneLine(key)) })))
+	if len(d.changes) > 1 {
+		lines = append(lines, "#   "+w.say("keys", w.list(d.runs, ", ", func(key string) string { return w.clip(oneLine(key)) })))
 	}
-	show := func(line func(*report.Change) report.Line) { lines = append(lines, w.varied(alike, named, line)...) }
 	if c.MovedFrom != "" {
-		key := w.say("moved-from", nil)
-		show(func(c *report.Change) report.Line { return report.Line{Op: report.Changed, Key: key, Text: c.MovedFrom} })
+		lines = append(lines, w.varied(d.line(movedFromLine), w.say("moved-from", nil))...)
 	}
 	if c.ImportID != "" {
-		key := w.say("import-id", nil)
-		show(func(c *report.Change) report.Line { return report.Line{Op: report.Changed, Key: key, Text: c.ImportID} })
+		lines = append(lines, w.varied(d.line(importLine), w.say("import-id", nil))...)
 	}
-	for i := range c.Lines {
-		if i >= w.limits.lines {
+	for i, l := range c.Lines {
+		if i >= w.limits.lines && (i >= destructiveLines || !c.Destructive()) {
 			lines = append(lines, "#   "+w.more("lines", len(c.Lines)-i))
 			break
 		}
-		show(func(c *report.Change) report.Line { return c.Lines[i] })
+		lines = append(lines, w.varied(d.line(i), l.Key)...)
 	}
 	return strings.Join(lines, "\n")
 }
 
-// variant is one of the values that a line has among instances.
-type variant struct {
-	line         report.Line
-	count, first int
-}
-
-// varied prints one line of all the instances. The rarest values come first: an odd one out is
-// what a reviewer must see.
-func (w *writer) varied(alike []stackChange, named instances, lineOf func(*report.Change) report.Line) []string {
-	line := lineOf(alike[0].Change)
-	if line.Op == report.Hidden || !slices.ContainsFunc(alike[1:], func(c stackChange) bool { return lineOf(c.Change) != line }) {
+// varied prints one line of all the instances.
+func (w *writer) varied(v variation, key string) []string {
+	line := v.shown[0].line
+	if line.Key = key; len(v.shown) == 1 {
 		return w.diffLine(line, "")
 	}
-	var variants []variant
-	index := map[report.Line]int{}
-	for i, c := range alike {
-		l := lineOf(c.Change)
-		if _, known := index[l]; !known {
-			index[l], variants = len(variants), append(variants, variant{line: l, first: i})
-		}
-		variants[index[l]].count++
-	}
-	slices.SortStableFunc(variants, func(a, b variant) int { return cmp.Compare(a.count, b.count) })
-	line.Old, line.Text = "", w.say("varies", len(variants))
+	line.Old, line.Text = "", w.say("varies", len(v.shown)+v.rest)
 	lines := w.diffLine(line, "")
-	rest := max(len(variants)-rarestShown-1, 0)
-	for _, v := range slices.Delete(variants, len(variants)-1-rest, len(variants)-1) {
-		v.line.Key, v.line.Depth, v.line.Forces = "", line.Depth+1, false
-		lines = append(lines, w.diffLine(v.line, w.say("whose", data{"Key": w.clip(named.keys[v.first]), "Others": v.count - 1}))...)
+	for _, value := range v.shown {
+		l := report.Line{Op: line.Op, Depth: line.Depth + 1, Old: value.line.Old, Text: value.line.Text}
+		lines = append(lines, w.diffLine(l, w.say("whose", data{"Key": w.clip(value.firstKey), "Others": value.count - 1}))...)
 	}
-	if rest > 0 {
-		lines = append(lines, margin(report.Hidden, line.Depth+1)+w.more("values", rest))
+	if v.rest > 0 {
+		lines = append(lines, margin(report.Hidden, line.Depth+1)+w.more("values", v.rest))
 	}
 	return lines
 }
@@ -109,7 +85,7 @@ func (w *writer) diffLine(l report.Line, remark string) []string {
 	switch {
 	case l.Old == "":
 		return []string{format(l.Op, l.Text) + remark}
-	case len(l.Old)+len(l.Text) <= sideBySide:
+	case len(l.Old)+len(l.Text) <= sideBySide || len(l.Text) <= brief && len(l.Old) <= 2*sideBySide:
 		return []string{format(l.Op, l.Old+" → "+l.Text) + remark}
 	}
 	old, text := w.fromDifference(l.Old, l.Text)

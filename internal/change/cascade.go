@@ -16,13 +16,14 @@ type cascade struct {
 	replaced  map[string][]*tfjson.ResourceChange // by address without keys
 	// producers are, by value, the replaced resources that will get a new value in place of it.
 	producers map[string]*tfjson.ResourceChange
+	lengths   map[int]bool // of those values
 }
 
 // cascadeRoots maps each address that is replaced because another is to the first in that chain.
 func (p *Plan) cascadeRoots() map[string]string {
 	c := cascade{
 		modules: map[string]*configModule{}, resources: map[string]*configResource{},
-		replaced: map[string][]*tfjson.ResourceChange{}, producers: map[string]*tfjson.ResourceChange{},
+		replaced: map[string][]*tfjson.ResourceChange{}, producers: map[string]*tfjson.ResourceChange{}, lengths: map[int]bool{},
 	}
 	var all []*tfjson.ResourceChange
 	for i := range p.Resources {
@@ -76,7 +77,7 @@ func (c *cascade) index(r *tfjson.ResourceChange) {
 			// A value that several hold, such as a region, gives no source away unless it is an id.
 			known, seen := c.producers[old]
 			if name == "id" || !seen {
-				c.producers[old] = r
+				c.producers[old], c.lengths[len(old)] = r, true
 			} else if known != nil && known != r && attribute(known.Change.Before, "id") != old {
 				c.producers[old] = nil
 			}
@@ -102,16 +103,34 @@ func (c *cascade) cause(r *tfjson.ResourceChange) *tfjson.ResourceChange {
 		}
 		// The plan does not show what locals refer to, but the old value gives its source away.
 		secret.EachLeaf(attribute(r.Change.Before, name), func(leaf string) {
-			for _, part := range append(strings.FieldsFunc(leaf, func(r rune) bool { return strings.ContainsRune("-_./: ", r) }), leaf) {
-				producer := c.producers[part]
-				if producer != nil && (part == leaf || len(part) >= 4) && withoutKeys(producer.Address) != block &&
-					(found == nil || producer.Address < found.Address) {
+			for _, producer := range c.producersIn(leaf) {
+				if withoutKeys(producer.Address) != block && (found == nil || producer.Address < found.Address) {
 					found = producer
 				}
 			}
 		})
 	}
 	return found
+}
+
+// producersIn returns the producers of a value, and of the runs of whole words in it.
+func (c *cascade) producersIn(value string) []*tfjson.ResourceChange {
+	const shortest, longestValue = 4, 4096
+	found := []*tfjson.ResourceChange{c.producers[value]}
+	separates := func(i int) bool {
+		return i < 0 || i == len(value) || strings.IndexByte("-_./:,=@\"' \n", value[i]) >= 0
+	}
+	for from := range min(len(value), longestValue) {
+		if !separates(from - 1) {
+			continue
+		}
+		for n := range c.lengths {
+			if to := from + n; n >= shortest && to <= len(value) && separates(to) {
+				found = append(found, c.producers[value[from:to]])
+			}
+		}
+	}
+	return slices.DeleteFunc(found, func(r *tfjson.ResourceChange) bool { return r == nil })
 }
 
 func holdsUnknown(marks any) bool {
