@@ -21,23 +21,30 @@ import (
 
 // printsPassword makes a secret that no plan holds, and runs a command with it in $P.
 func printsPassword(command string) string {
-	return fmt.Sprintf(`resource "random_password" "p" {
-  length  = 24
-  special = false
+	return fmt.Sprintf(`resource "terraform_data" "p" {
+  input = { password = substr(sha256(uuid()), 0, 24) }
+  lifecycle { ignore_changes = [input] }
 }
 resource "terraform_data" "user" {
   provisioner "local-exec" {
     command     = "echo \"got $P\"; %s"
-    environment = { P = nonsensitive(random_password.p.result) }
+    environment = { P = terraform_data.p.output.password }
   }
 }
-output "dsn" { value = "db ${nonsensitive(random_password.p.result)}" }
+output "dsn" { value = "db ${terraform_data.p.output.password}" }
 `, command)
 }
 
+// randomPassword is secret only by its provider's mark.
+const randomPassword = `resource "random_password" "p" {
+  length  = 24
+  special = false
+}
+`
+
 func (p *project) passwordIn(state []byte) string {
 	p.Helper()
-	match := regexp.MustCompile(`"result":\s*"(\w{24})"`).FindSubmatch(state)
+	match := regexp.MustCompile(`"(?:result|password)":\s*"(\w{24})"`).FindSubmatch(state)
 	if match == nil {
 		p.Fatalf("no password in the state:\n%s\n%s", state, p.log.String())
 	}
@@ -49,11 +56,11 @@ func TestApplyMasksNewSecretsThenDestroys(t *testing.T) {
 	p := newProject(t, files{"app/main.tf": printsPassword("true")})
 	p.wrap(`echo Loading credentials; exec "$TOOL" "$@"`)
 	r := p.apply(p.plan())
-	if !r.Touched || !slices.Equal(r.Done, []string{"random_password.p", "terraform_data.user"}) || r.Outputs["dsn"] != `"db (secret)"` || len(r.Findings) > 0 {
+	if !r.Touched || !slices.Equal(r.Done, []string{"terraform_data.p", "terraform_data.user"}) || r.Outputs["dsn"] != `"db (secret)"` || len(r.Findings) > 0 {
 		t.Errorf("result: %s", asJSON(r))
 	}
 	p.holds(p.log.String(), "app: terraform_data.user: create done", "got (secret)")
-	p.leaksNone(r, p.passwordIn(store.Get(p.key("app"))))
+	p.leaksNone(r, p.passwordIn(store.Get(p.key())))
 
 	p.write(files{".tofubot.yml": "stacks: {app: {destroy: true}}"})
 	plan := p.plan()
@@ -62,16 +69,24 @@ func TestApplyMasksNewSecretsThenDestroys(t *testing.T) {
 	}
 }
 
+func TestApplyMasksWhatAProviderMarks(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, files{"app/main.tf": randomPassword + `output "dsn" { value = "db ${nonsensitive(random_password.p.result)}" }`})
+	r := p.apply(p.plan())
+	p.holds(r.Outputs["dsn"], "db (secret)")
+	p.leaksNone(r, p.passwordIn(store.Get(p.key())))
+}
+
 func TestPartialApply(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, files{"app/main.tf": printsPassword("exit 1")})
 	plan := p.plan()
 	r := plan.Execute(t.Context(), locking)
-	if r.OK || !r.Touched || r.Interrupted || r.Locked || len(r.Unfinished) > 0 || !slices.Equal(r.Done, []string{"random_password.p"}) {
+	if r.OK || !r.Touched || r.Interrupted || r.Locked || len(r.Unfinished) > 0 || !slices.Equal(r.Done, []string{"terraform_data.p"}) {
 		t.Errorf("result: %s", asJSON(r))
 	}
 	p.holds(describe(r.Diagnostics), "app/main.tf:6 terraform_data.user", "got (secret)")
-	p.leaksNone(r, p.passwordIn(store.Get(p.key("app"))))
+	p.leaksNone(r, p.passwordIn(store.Get(p.key())))
 
 	rest := p.planner.Plan(t.Context(), []*stack.Stack{plan.Stack})[0]
 	if n := report.Count(rest.Report); n.Replace != 1 || n.Create != 0 {
@@ -92,7 +107,7 @@ func TestStateThatCannotBeUploaded(t *testing.T) {
 			plan := p.plan()
 			gone := exists(p.path("app/gone"))
 			defer store.Fail(s3test.Fault{Status: 403, Match: func(r s3test.Request) bool {
-				return r.Key == p.key("app") && r.Method == "PUT" || strings.HasPrefix(r.Key, p.key("app")) && gone()
+				return r.Key == p.key() && r.Method == "PUT" || strings.HasPrefix(r.Key, p.key()) && gone()
 			}})()
 			r := plan.Execute(t.Context(), locking)
 			password := p.passwordIn(r.ErroredState)
@@ -114,14 +129,14 @@ func TestOutputIsWithheldWithoutTheNewState(t *testing.T) {
 	if finding(r.Findings, report.OutputWithheld).Kind == "" || r.ErroredState != nil || r.Diagnostics[0].Address != "terraform_data.user" {
 		t.Errorf("result: %s", asJSON(r))
 	}
-	p.leaksNone(r, p.passwordIn(store.Get(p.key("app"))), "got ")
+	p.leaksNone(r, p.passwordIn(store.Get(p.key())), "got ")
 }
 
 func TestHeldLock(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, files{"app/main.tf": oneResource})
 	plan := p.plan()
-	lock := p.key("app") + ".tflock"
+	lock := p.key() + ".tflock"
 	store.Put(lock, []byte(`{"ID":"1","Who":"operator"}`))
 	if r := plan.Execute(t.Context(), ExecuteOptions{Lock: true}); r.OK || r.Touched || !r.Locked {
 		t.Errorf("held: %s", asJSON(r))
@@ -148,7 +163,7 @@ func slowApply(t *testing.T, wrapper string) (p *project, toolPID, wrapperPID in
 	done := make(chan Result, 1)
 	go func() { done <- plan.Execute(ctx, locking) }()
 	p.await("the provisioner", exists(p.path("app/tool.pid")))
-	t.Cleanup(store.Fail(s3test.Fault{Method: "PUT", Suffix: p.key("app"), Times: 1, Before: func() { time.Sleep(2 * time.Second) }}))
+	t.Cleanup(store.Fail(s3test.Fault{Method: "PUT", Suffix: p.key(), Times: 1, Before: func() { time.Sleep(2 * time.Second) }}))
 	pid := func(path string) int {
 		data, _ := os.ReadFile(path)
 		n, err := strconv.Atoi(strings.TrimSpace(string(data)))
@@ -183,13 +198,13 @@ func TestCase07InterruptedOnceSavesAndUnlocks(t *testing.T) {
 			}
 			r := stop()
 			if r.OK || !r.Interrupted || !r.Touched || len(r.Findings) != 1 || r.Findings[0].Kind != report.Interrupted ||
-				!slices.Equal(r.Done, []string{"random_password.p"}) || !slices.Equal(r.Unfinished, []string{"terraform_data.user"}) {
+				!slices.Equal(r.Done, []string{"terraform_data.p"}) || !slices.Equal(r.Unfinished, []string{"terraform_data.user"}) {
 				t.Errorf("result: %s", asJSON(r))
 			}
-			state := store.Get(p.key("app"))
+			state := store.Get(p.key())
 			// After a second interrupt the object in flight would be missing.
 			p.holds(string(state), `"tainted"`)
-			if store.Get(p.key("app")+".tflock") != nil {
+			if store.Get(p.key()+".tflock") != nil {
 				t.Error("the state is still locked")
 			}
 			p.leaksNone(r, p.passwordIn(state))
@@ -218,8 +233,9 @@ func TestCase26EncryptedWithAPassphraseFromAVarFile(t *testing.T) {
 terraform {
   encryption {
     key_provider "pbkdf2" "k" {
-      passphrase = var.phrase
-      iterations = 200000
+      passphrase    = var.phrase
+      iterations    = 200000
+      hash_function = "sha256"
     }
     method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
     state { method = method.aes_gcm.m }
@@ -232,13 +248,13 @@ terraform {
 		p.env.Binary = "tofu"
 	}
 	plan := p.plan()
-	restore := store.Fail(s3test.Fault{Method: "PUT", Suffix: p.key("app"), Status: 403})
+	restore := store.Fail(s3test.Fault{Method: "PUT", Suffix: p.key(), Status: 403})
 	r := plan.Execute(t.Context(), locking)
 	restore()
 	p.holds(string(r.ErroredState), "encrypted_data")
 	p.holds(p.log.String(), "got (secret)")
 
-	store.Put(p.key("app"), r.ErroredState)
+	store.Put(p.key(), r.ErroredState)
 	must(os.Remove(p.path(filepath.Join("app", "errored.tfstate"))))
 	if again := p.plan(); report.Count(plan.Report).Create != 2 || len(again.Report.Changes) > 0 || p.apply(again).Outputs["dsn"] != `"db (secret)"` {
 		t.Errorf("first %s\nthen %s", asJSON(plan.Report), asJSON(again.Report))

@@ -133,7 +133,7 @@ func TestExec(t *testing.T) {
 		}
 	}
 	p.close()
-	p.holds(string(store.Get(p.key("app"))), `"chosen-`)
+	p.holds(string(store.Get(p.key())), `"chosen-`)
 	want := []string{".tofubot.yml", "app/.terraform.lock.hcl", "app/main.tf", "app/saved", "app/z.auto.tfvars"}
 	if got := slices.Sorted(maps.Keys(p.snapshot())); !slices.Equal(got, want) {
 		t.Errorf("files: %v", got)

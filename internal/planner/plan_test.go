@@ -41,7 +41,7 @@ func TestPlanReadsOnlyAndStartsThreeProcesses(t *testing.T) {
 	plan := p.plan()
 
 	note := finding(plan.Report.Findings, report.NoState)
-	if !plan.StartsEmpty || report.Count(plan.Report).Create != 1 || note.Args["key"] != p.key("app") || note.Args["bucket"] != store.Bucket {
+	if !plan.StartsEmpty || report.Count(plan.Report).Create != 1 || note.Args["key"] != p.key() || note.Args["bucket"] != store.Bucket {
 		t.Errorf("report: %s", asJSON(plan.Report))
 	}
 	if got, _ := os.ReadFile(calls); string(got) != "version gc= token=\ninit gc=400 token=\nplan gc=400 token=\nshow gc=400 token=\n" {
@@ -104,15 +104,12 @@ func TestFailuresStayInTheirStacks(t *testing.T) {
 
 func TestFailedPlanIsMaskedAgainstTheState(t *testing.T) {
 	t.Parallel()
-	const password = `resource "random_password" "p" {
-  length  = 24
-  special = false
-}
-`
-	p := newProject(t, files{"app/main.tf": password})
+	p := newProject(t, files{"app/main.tf": printsPassword("true")})
 	p.apply(p.plan())
-	secret := p.passwordIn(store.Get(p.key("app")))
-	p.write(files{"app/main.tf": password + `output "n" { value = tonumber(nonsensitive(random_password.p.result)) }`})
+	secret := p.passwordIn(store.Get(p.key()))
+	p.write(files{"app/main.tf": printsPassword("true") + `output "n" { value = tonumber(terraform_data.p.output.password) }`})
+	// Without the errored plan's JSON, only the state can tell.
+	p.wrap(`case "$*" in show*/plan) exit 1;; esac; exec "$TOOL" "$@"`)
 	r := p.planAll()[0].Report
 	p.holds(describe(r.Diagnostics), "Error: ", "(secret)")
 	p.leaksNone(r, secret)
@@ -262,7 +259,7 @@ func TestNewWorkspace(t *testing.T) {
 	})
 	p.wrap(readOnly())
 	reviewed := p.plan().Report
-	p.holds(asJSON(reviewed), "blue", "env:/blue/"+p.key("app"))
+	p.holds(asJSON(reviewed), "blue", "env:/blue/"+p.key())
 	if writes := p.writes(); len(writes) > 0 {
 		t.Errorf("a plan wrote %v", writes)
 	}
@@ -270,7 +267,7 @@ func TestNewWorkspace(t *testing.T) {
 	p.env.Binary = tool
 	plan := p.plan()
 	p.apply(plan)
-	p.holds(string(store.Get("env:/blue/"+p.key("app"))), `"terraform_data"`)
+	p.holds(string(store.Get("env:/blue/"+p.key())), `"terraform_data"`)
 	if again := p.plan().Report; plan.Report.Digest() != reviewed.Digest() || len(again.Changes) > 0 {
 		t.Errorf("after the apply: %s", asJSON(again))
 	}
@@ -295,7 +292,7 @@ func TestNewWorkspaceRefusesAPlanThatChanged(t *testing.T) {
 func TestStoreThatRefusesFailsThePlan(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, files{"app/main.tf": oneResource})
-	defer store.Fail(s3test.Fault{Suffix: p.key("app"), Status: 403})()
+	defer store.Fail(s3test.Fault{Suffix: p.key(), Status: 403})()
 	r := p.planAll()[0].Report
 	if !r.Failed || r.Has(report.NoState) {
 		t.Errorf("report: %s", asJSON(r))

@@ -84,9 +84,8 @@ func (p *project) write(content files) {
 
 func (p *project) path(name string) string { return filepath.Join(p.root, name) }
 
-func (p *project) key(stack string) string {
-	return p.env.Environment + "/" + stack + "/terraform.tfstate"
-}
+// key is where the state of the stack "app" goes.
+func (p *project) key() string { return p.env.Environment + "/app/terraform.tfstate" }
 
 // wrap makes the tool a script, in which $TOOL is the real one.
 func (p *project) wrap(script string) {
