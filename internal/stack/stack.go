@@ -38,7 +38,7 @@ type Set struct {
 type Stack struct {
 	// Path is the folder from the repository's root, which itself is ".".
 	Path string
-	// Broken says why the stack cannot be planned.
+	// Broken says why the stack cannot be planned. The other fields are then a best guess.
 	Broken    []report.Diagnostic
 	Backend   Backend
 	Workspace string // empty for the default one

@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -164,7 +165,8 @@ func parseVarFile(name string, data []byte, err error) *varFile {
 	}
 	var parsed *hcl.File
 	var diagnostics hcl.Diagnostics
-	if strings.HasSuffix(name, ".json") {
+	// A CI variable's file has no extension to tell the two syntaxes apart.
+	if strings.HasSuffix(name, ".json") || bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
 		parsed, diagnostics = hcljson.Parse(data, name)
 	} else {
 		parsed, diagnostics = hclsyntax.ParseConfig(data, name, hcl.InitialPos)
