@@ -100,6 +100,7 @@ func (e Env) Require(names ...string) error {
 		set  bool
 		hint string
 	}{
+		"GITLAB_CI":            {e.InCI(), "this command runs only as a GitLab CI job; at a terminal, use tofubot exec"},
 		"TOFUBOT_PLAN_TOKEN":   {e.PlanToken != "", "add an unprotected CI/CD variable with a Reporter's token (scope api)"},
 		"TOFUBOT_TOKEN":        {e.Token != "", "add a protected CI/CD variable with a Maintainer's token (scope api); only protected branches get it"},
 		"CI_API_V4_URL":        {e.GitLabURL() != "", fromGitLab + "; elsewhere, set CI_SERVER_URL"},

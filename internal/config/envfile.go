@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
+	"strings"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
@@ -19,21 +21,25 @@ func exportFile(path string) error {
 	if err != nil {
 		return err
 	}
+	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n")) // or a first comment would swallow the file
 	file, err := syntax.NewParser().Parse(bytes.NewReader(data), "")
 	if parseErr, ok := errors.AsType[syntax.ParseError](err); ok {
 		return fmt.Errorf("line %d is not valid shell; check its quotes", parseErr.Pos.Line())
 	} else if err != nil {
 		return errors.New(`the file is not valid shell; write one export NAME="value" a line`)
 	}
-	shell := &expand.Config{Env: expand.FuncEnviron(os.Getenv)}
+	shell := &expand.Config{
+		Env:       expand.FuncEnviron(os.Getenv),
+		ProcSubst: func(*syntax.ProcSubst) (string, error) { return "", errors.ErrUnsupported },
+	}
 	for _, statement := range file.Stmts {
-		notAssignment := fmt.Errorf(`line %d is not a plain assignment; write export NAME="value", with no space around = and no command`, statement.Pos().Line())
+		notAssignment := fmt.Errorf(`line %d is not a plain assignment; write export NAME="value", with straight quotes, no space around = and no command`, statement.Pos().Line())
 		assignments := assignmentsOf(statement)
-		if len(assignments) == 0 {
+		if len(assignments) == 0 || statement.Background || len(statement.Redirs) > 0 {
 			return notAssignment
 		}
 		for _, a := range assignments {
-			if a.Name == nil || a.Array != nil || a.Append {
+			if a.Name == nil || a.Array != nil || a.Append || !unescape(a.Value) {
 				return notAssignment
 			}
 			if a.Naked {
@@ -49,6 +55,25 @@ func exportFile(path string) error {
 		}
 	}
 	return nil
+}
+
+var escaped = regexp.MustCompile(`\\(.)`)
+
+// unescape drops the backslashes of unquoted text, as a shell does and the library does not. It
+// reports false for typographic quotes, which would become a part of the value.
+func unescape(word *syntax.Word) bool {
+	if word == nil {
+		return true
+	}
+	for _, part := range word.Parts {
+		if bare, ok := part.(*syntax.Lit); ok {
+			if strings.ContainsAny(bare.Value, "“”‘’") {
+				return false
+			}
+			bare.Value = escaped.ReplaceAllString(bare.Value, "$1")
+		}
+	}
+	return true
 }
 
 func assignmentsOf(statement *syntax.Stmt) []*syntax.Assign {

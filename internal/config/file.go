@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -87,14 +89,18 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if i := slices.IndexFunc(bytes.Split(data, []byte("\n")), func(line []byte) bool { return !utf8.Valid(line) }); i >= 0 {
+		return nil, fmt.Errorf("line %d is not UTF-8; save the file in that encoding", i+1)
+	}
 	root := &yaml.Node{Kind: yaml.MappingNode}
 	for decoder, found := yaml.NewDecoder(bytes.NewReader(data)), false; ; {
 		var doc yaml.Node
 		switch err := decoder.Decode(&doc); {
 		case errors.Is(err, io.EOF):
-			return root, nil
+			// Decoding finds repeated keys, and aliases that never end.
+			return root, root.Decode(new(any))
 		case err != nil:
-			return nil, fmt.Errorf("%w (indent with spaces, and quote a value that starts with * or {)", err)
+			return nil, fmt.Errorf("%w (indent with spaces, and quote a value that starts with *, @ or {)", err)
 		case doc.Content[0].Tag == "!!null":
 		case found:
 			return nil, fmt.Errorf("line %d starts a second YAML document; remove the --- there", doc.Line)
@@ -106,35 +112,29 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 
 // layer decodes each node over the defaults and the nodes before it.
 func layer(nodes ...*yaml.Node) (Settings, error) {
-	s := defaults()
+	s, stacks, files := Defaults(), map[string]Stack{}, map[string]string{}
 	for _, node := range nodes {
-		earlier := cleanKeys(s.Stacks)
-		s.Stacks = nil
-		if err := node.Decode(&s); err != nil {
+		// The library would take "./app" and "app" for two keys, and replace a stack's settings whole.
+		var listed struct {
+			Stacks map[string]yaml.Node `yaml:"stacks"`
+			Files  map[string]string    `yaml:"files"`
+		}
+		err := errors.Join(node.Decode(&s), node.Decode(&listed))
+		for _, name := range slices.Sorted(maps.Keys(listed.Stacks)) {
+			stack, settings := stacks[CleanPath(name)], listed.Stacks[name]
+			err = errors.Join(err, settings.Decode(&stack))
+			stacks[CleanPath(name)] = stack
+		}
+		if err != nil {
 			return s, err
 		}
-		s.Stacks = mergeStacks(earlier, cleanKeys(s.Stacks))
+		for _, name := range slices.Sorted(maps.Keys(listed.Files)) {
+			files[CleanPath(name)] = strings.Trim(listed.Files[name], "${}")
+		}
 	}
+	s.Stacks, s.Files = stacks, files
 	s.normalise()
 	return s, nil
-}
-
-func mergeStacks(earlier, later map[string]Stack) map[string]Stack {
-	for name, over := range later {
-		base := earlier[name]
-		base.StateKey, base.Destroy = cmp.Or(over.StateKey, base.StateKey), base.Destroy || over.Destroy
-		if over.DependsOn != nil {
-			base.DependsOn = over.DependsOn
-		}
-		if over.Paths != nil {
-			base.Paths = over.Paths
-		}
-		if over.VarFiles != nil {
-			base.VarFiles = over.VarFiles
-		}
-		earlier[name] = base
-	}
-	return earlier
 }
 
 func problemsError(problems []string) error {

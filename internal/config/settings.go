@@ -18,7 +18,7 @@ type Settings struct {
 	Variables        map[string]any    `yaml:"variables"         help:"Input variables. They beat the var files."`
 	Files            map[string]string `yaml:"files"             help:"Secret files that git ignores: a repository path, and the file-type CI variable that holds it."`
 	Workspace        string            `yaml:"workspace"         help:"The workspace to select."`
-	Backend          map[string]any    `yaml:"backend"           help:"S3 backend settings for stacks whose own block leaves them out."`
+	Backend          map[string]any    `yaml:"backend"           help:"S3 backend settings for stacks whose own block is missing, or lacks its bucket or key."`
 	Store            string            `yaml:"store"             help:"A name for the S3 service. Environments with different names may use the same bucket and key."`
 	Parallelism      int               `yaml:"parallelism"       help:"How many stacks run side by side. Default: 16."`
 	IgnoreAttributes []string          `yaml:"ignore_attributes" help:"ADDRESS.ATTRIBUTE patterns whose values differ on every plan and are not compared with the review."`
@@ -100,7 +100,8 @@ type OpenStack struct {
 	Checks string `yaml:"checks" enum:"block,warn,off" help:"What a certain failure does. Default: block."`
 }
 
-func defaults() Settings {
+// Defaults are the settings of a repository with no file.
+func Defaults() Settings {
 	return Settings{
 		Parallelism: 16,
 		Apply:       Apply{Role: "maintainer", BeforeMerge: true, LockTimeout: 2 * time.Minute, StateCopies: 10},

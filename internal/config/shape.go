@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -14,6 +15,7 @@ import (
 
 // checkShape compares a node with the type it will be decoded into. Unlike the YAML library's own
 // errors, its messages name the key and the fix. enum lists the values allowed, if they are few.
+// It also mends the nodes that the library would read otherwise than their writer meant.
 func checkShape(node *yaml.Node, t reflect.Type, key, enum string) []string {
 	for node.Kind == yaml.AliasNode {
 		node = node.Alias
@@ -28,8 +30,10 @@ func checkShape(node *yaml.Node, t reflect.Type, key, enum string) []string {
 		return []string{fmt.Sprintf("line %d: %s must be %s", node.Line, key, want)}
 	}
 	switch kind := t.Kind(); {
-	case node.Tag == "!!null" || kind == reflect.Interface:
+	case node.Tag == "!!null":
 		return nil
+	case kind == reflect.Interface:
+		keepSpelling(node)
 	case kind == reflect.Struct || kind == reflect.Map:
 		if node.Kind != yaml.MappingNode {
 			return wrong("a map of keys and values")
@@ -46,10 +50,31 @@ func checkShape(node *yaml.Node, t reflect.Type, key, enum string) []string {
 		return problems
 	case enum != "" && !slices.Contains(strings.Split(enum, ","), node.Value):
 		return wrong("one of " + strings.ReplaceAll(enum, ",", ", "))
-	case node.Decode(reflect.New(t).Interface()) != nil:
+	case node.Decode(reflect.New(t).Interface()) != nil, kind == reflect.Int && node.Tag == "!!float":
 		return wrong(scalarName(t))
 	}
 	return nil
+}
+
+// keepSpelling makes text of what YAML would turn into another value, such as 1.10, 0755 and
+// 2025-01-31. The tool converts text where a variable wants a number.
+func keepSpelling(node *yaml.Node) {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	for i, child := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 0 && child.Tag != "!!merge" {
+			child.Tag = "!!str"
+		}
+		keepSpelling(child)
+	}
+	if slices.Contains([]string{"!!int", "!!float", "!!timestamp"}, node.Tag) {
+		var value any
+		err := node.Decode(&value)
+		if spelt, _ := json.Marshal(value); err != nil || string(spelt) != node.Value {
+			node.Tag = "!!str"
+		}
+	}
 }
 
 func scalarName(t reflect.Type) string {
@@ -66,8 +91,13 @@ func scalarName(t reflect.Type) string {
 
 func checkMapping(node *yaml.Node, t reflect.Type, parent string) []string {
 	var problems []string
+	var kept []*yaml.Node
 	for pair := range slices.Chunk(node.Content, 2) {
 		name, value := pair[0].Value, pair[1]
+		// A key whose entries are all commented out must not wipe what the top level set.
+		if value.Tag != "!!null" || t.Kind() == reflect.Map {
+			kept = append(kept, pair...)
+		}
 		key := strings.TrimPrefix(parent+"."+name, ".")
 		switch {
 		case pair[0].Tag == "!!merge" && value.Kind == yaml.SequenceNode:
@@ -88,6 +118,7 @@ func checkMapping(node *yaml.Node, t reflect.Type, parent string) []string {
 				pair[0].Line, name, nearest(name, slices.Sorted(maps.Keys(fields)))))
 		}
 	}
+	node.Content = kept
 	return problems
 }
 

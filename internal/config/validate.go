@@ -15,21 +15,14 @@ import (
 // Environment and workspace names become parts of state keys and file names.
 var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
 
+var variableName = regexp.MustCompile(`^\w+$`)
+
 // CleanPath gives a repository path its one spelling: "./app/" is "app".
 func CleanPath(p string) string { return path.Clean(strings.TrimSpace(p)) }
 
-func cleanKeys[V any](m map[string]V) map[string]V {
-	cleaned := make(map[string]V, len(m))
-	for key, value := range m {
-		cleaned[CleanPath(key)] = value
-	}
-	return cleaned
-}
-
 func (s *Settings) normalise() {
-	s.Files = cleanKeys(s.Files)
-	for p, variable := range s.Files {
-		s.Files[p] = strings.Trim(variable, "${}")
+	for i, name := range s.Drift.Assignees {
+		s.Drift.Assignees[i] = strings.TrimPrefix(name, "@")
 	}
 	for _, list := range s.pathLists() {
 		for i := range list {
@@ -109,6 +102,9 @@ func (s *Settings) validate() []string {
 	}
 	for name := range s.Stacks {
 		require(!strings.Contains(name, "*"), "stacks takes folders, not globs such as %q; use include for globs", name)
+	}
+	for p, variable := range s.Files {
+		require(variableName.MatchString(variable), "files must give %q the name of a file-type CI variable, not a file's content", p)
 	}
 	for _, pattern := range s.Masking.Patterns {
 		_, err := regexp.Compile(pattern)
