@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -51,14 +49,12 @@ func TestCopyKeepsTheNewestAndSparesOthers(t *testing.T) {
 
 func TestSealOpensWithAge(t *testing.T) {
 	t.Parallel()
-	file, data := filepath.Join(t.TempDir(), "rescue", "net.age"), []byte(`{"password":"correct horse"}`)
-	wantErrorWith(t, Seal(data, "", file), "TOFUBOT_RESCUE_PASSPHRASE")
-	if err := Seal(data, "phrase secrète", file); err != nil {
-		t.Fatal(err)
-	}
-	sealed, err := os.ReadFile(file)
+	data := []byte(`{"password":"correct horse"}`)
+	_, err := Seal(data, "")
+	wantErrorWith(t, err, "TOFUBOT_RESCUE_PASSPHRASE")
+	sealed, err := Seal(data, "phrase secrète")
 	if err != nil || bytes.Contains(sealed, []byte("correct horse")) {
-		t.Fatalf("the file holds %q, %v", sealed, err)
+		t.Fatalf("sealed as %q, %v", sealed, err)
 	}
 	identity, err := age.NewScryptIdentity("phrase secrète")
 	if err != nil {

@@ -4,29 +4,19 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
 	"filippo.io/age"
 )
 
-// Seal writes data to file, encrypted so that `age --decrypt` opens it with the passphrase.
-func Seal(data []byte, passphrase, file string) error {
+// Seal encrypts data so that `age --decrypt` opens it with the passphrase.
+func Seal(data []byte, passphrase string) ([]byte, error) {
 	recipient, err := age.NewScryptRecipient(passphrase)
 	if err != nil {
-		return fmt.Errorf("encrypt the state: %w; set TOFUBOT_RESCUE_PASSPHRASE", err)
+		return nil, fmt.Errorf("encrypt the state: %w; set TOFUBOT_RESCUE_PASSPHRASE", err)
 	}
 	encrypted, err := age.EncryptReader(bytes.NewReader(data), recipient)
 	if err != nil {
-		return fmt.Errorf("encrypt the state: %w", err)
+		return nil, fmt.Errorf("encrypt the state: %w", err)
 	}
-	sealed, err := io.ReadAll(encrypted)
-	if err != nil {
-		return fmt.Errorf("encrypt the state: %w", err)
-	}
-	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
-		return err
-	}
-	// Readable by all: the runner may upload artifacts as another user.
-	return os.WriteFile(file, sealed, 0o644)
+	return io.ReadAll(encrypted)
 }
