@@ -36,6 +36,10 @@ const (
 	StateRepushed    Kind = "state-repushed"
 	StateRescued     Kind = "state-rescued"
 	StateStranded    Kind = "state-stranded"
+	ApplyUnderWay    Kind = "apply-under-way"
+	StateTaken       Kind = "state-taken"
+	LockedSince      Kind = "locked-since"
+	RestoreSteps     Kind = "restore-steps"
 	RescuePending    Kind = "rescue-pending"
 	Interrupted      Kind = "interrupted"
 	OutputWithheld   Kind = "output-withheld"
@@ -69,6 +73,9 @@ const (
 	OpenThreads      Kind = "open-threads"
 	NeverBeforeMerge Kind = "never-before-merge"
 	CommandTooOld    Kind = "command-too-old"
+	Stopped          Kind = "stopped"
+	NotBegun         Kind = "not-begun"
+	NotRecorded      Kind = "not-recorded"
 	JobStillRunning  Kind = "job-still-running"
 )
 

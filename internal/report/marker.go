@@ -67,6 +67,14 @@ func (m Marker) Sign(body string) string {
 	return fmt.Sprintf("%s\n\n<!-- tofubot:%s %s -->", strings.TrimSpace(body), markerFormat, base64.StdEncoding.EncodeToString(data))
 }
 
+// ReadEditedMarker is ReadMarker for an issue's description, below which people may have written more.
+func ReadEditedMarker(description string) (m Marker, body string, err error) {
+	start := strings.LastIndex(description, "\n<!-- tofubot:") + 1
+	line, below, _ := strings.Cut(description[start:], "\n")
+	m, _, err = ReadMarker(line)
+	return m, description[:start] + below, err
+}
+
 // ReadMarker undoes Sign. Only the last line counts: the text above it may quote anything.
 func ReadMarker(signed string) (m Marker, body string, err error) {
 	signed = strings.TrimSpace(signed)

@@ -1,0 +1,91 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"gitlab.com/tofubot/tofubot/internal/planner"
+	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/stack"
+	"gitlab.com/tofubot/tofubot/internal/state"
+)
+
+// execute applies a plan that has passed every gate.
+func (r *run) execute(ctx context.Context, t Target, plan *planner.Plan) report.Outcome {
+	o := r.outcome(t, report.Started, plan.Report)
+	o.ID = report.ID(o.ID, strconv.FormatInt(r.Env.JobID, 10), r.Now().Format(time.RFC3339Nano))
+	attempt := o.ID
+	guard, err := r.prepare(ctx, t, &o)
+	if err != nil {
+		o = r.failed(t, plan.Report, err)
+		r.finish(ctx, t, attempt, &o, "")
+		return o
+	}
+
+	result := plan.Execute(r.stop, planner.ExecuteOptions{Lock: guard.lock, LockTimeout: r.Settings.Apply.LockTimeout})
+	o.Execution, o.Findings = result.Execution, append(o.Findings, result.Findings...)
+	rescue := r.secure(ctx, t, guard, result.ErroredState, &o)
+	switch {
+	case result.OK:
+		o.Status = report.Applied
+	case result.Touched || result.ErroredState != nil:
+		o.Status = report.Failed
+	default:
+		o = r.untouched(ctx, t, plan.Report, result)
+	}
+	r.finish(ctx, t, attempt, &o, rescue)
+	if o.Status == report.Failed && rescue == "" && r.stop.Err() == nil {
+		if remainder := r.Planner.Plan(r.stop, []*stack.Stack{t.Stack})[0].Report; remainder.Planned() {
+			o.Remainder = &remainder
+		}
+	}
+	return o
+}
+
+// guard is what protects one state during an apply.
+type guard struct {
+	lock    bool
+	watcher *state.Watcher
+}
+
+// prepare writes "started" to the ledger, and copies the state.
+func (r *run) prepare(ctx context.Context, t Target, o *report.Outcome) (guard, error) {
+	backend := t.Stack.Backend
+	if backend.Type != "s3" {
+		return guard{lock: true}, r.begin(ctx, t, *o)
+	}
+	store, err := r.Stores.For(backend.Bucket, backend.Settings)
+	if err != nil {
+		return guard{}, err
+	}
+	lock, warnings, err := r.locking(ctx, store, backend)
+	if err != nil {
+		return guard{}, err
+	}
+	if err := r.begin(ctx, t, *o); err != nil {
+		return guard{}, err
+	}
+	o.Findings = append(o.Findings, warnings...)
+	name := fmt.Sprint("job", r.Env.JobID)
+	o.StateCopy, err = store.Copy(ctx, backend.Key, state.CopiesFolder(r.Env.Environment, t.Stack.Path), name, r.Settings.Apply.StateCopies)
+	if err != nil {
+		return guard{}, fmt.Errorf("copy the state: %w", err)
+	}
+	watcher, err := store.Watch(ctx, backend.Key)
+	return guard{lock: lock, watcher: watcher}, err
+}
+
+// untouched is the outcome of a tool that gave up before it began. The review still stands.
+func (r *run) untouched(ctx context.Context, t Target, plan report.Stack, result planner.Result) report.Outcome {
+	why := []report.Refusal{report.Refuse(report.NotBegun)}
+	if result.Interrupted {
+		why = []report.Refusal{report.Refuse(report.Stopped)}
+	} else if locked, err := r.lockRefusal(ctx, t, 0); err == nil && result.Locked && len(locked) > 0 {
+		why = locked
+	}
+	o := r.waiting(t, plan, why...)
+	o.Diagnostics = result.Diagnostics
+	return o
+}

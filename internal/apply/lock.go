@@ -1,0 +1,67 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"gitlab.com/tofubot/tofubot/internal/gate"
+	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/stack"
+	"gitlab.com/tofubot/tofubot/internal/state"
+)
+
+// awaitLock waits for a stack's lock before the plan: a plan made under someone's lock would be stale.
+func (r *run) awaitLock(t Target) ([]report.Refusal, error) {
+	wait := r.Settings.Apply.LockTimeout
+	if t.Entry.Unfinished() || r.ShowOnly {
+		// The job that took the lock is gone, or nothing will be applied anyway.
+		wait = 0
+	}
+	refusals, err := r.lockRefusal(r.stop, t, wait)
+	if r.stop.Err() != nil {
+		return []report.Refusal{report.Refuse(report.Stopped)}, nil
+	}
+	return refusals, err
+}
+
+func (r *run) lockRefusal(ctx context.Context, t Target, wait time.Duration) ([]report.Refusal, error) {
+	backend := t.Stack.Backend
+	if backend.Type != "s3" || !backend.Locks || len(t.Stack.Broken) > 0 {
+		return nil, nil
+	}
+	store, err := r.Stores.For(backend.Bucket, backend.Settings)
+	if err != nil {
+		return nil, err
+	}
+	lock, err := store.WaitForLock(ctx, backend.Key, wait)
+	if err != nil {
+		return nil, fmt.Errorf("look for the state's lock: %w", err)
+	}
+	if lock == nil {
+		return nil, nil
+	}
+	return []report.Refusal{gate.Locked(t.Stack.Path, *lock, t.Entry, t.Running, r.Now()).Masked(r.Masker.Mask)}, nil
+}
+
+// locking says whether the tool should lock, and warns where a lock would protect nothing.
+func (r *run) locking(ctx context.Context, store *state.Store, backend stack.Backend) (bool, []report.Finding, error) {
+	warn := func(why string) []report.Finding {
+		return []report.Finding{report.Find(report.Warning, report.NoLocking, "why", why)}
+	}
+	if !backend.Locks && backend.Settings["dynamodb_table"] != nil {
+		return true, nil, nil
+	}
+	if !backend.Locks {
+		return true, warn("off"), nil
+	}
+	switch locking, err := store.Probe(ctx, state.Folder(r.Env.Environment)); {
+	case err != nil:
+		return false, nil, fmt.Errorf("probe the store's conditional writes: %w", err)
+	case locking == state.Rejected:
+		return false, warn("rejected"), nil
+	case locking == state.Ignored:
+		return true, warn("ignored"), nil
+	}
+	return true, nil, nil
+}

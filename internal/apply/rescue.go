@@ -1,0 +1,65 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/state"
+)
+
+const rescueFolder = ".tofubot/rescue"
+
+var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9]+`)
+
+// secure saves a state that the tool could not upload. If it is not in the store afterwards, secure
+// returns where it is.
+func (r *run) secure(ctx context.Context, t Target, g guard, errored []byte, o *report.Outcome) (rescue string) {
+	failure := errors.New("tofubot uploads only to S3")
+	if g.watcher != nil {
+		g.watcher.Stop()
+	}
+	if errored == nil {
+		return ""
+	}
+	// The file comes first: the runner may kill us during the retries.
+	file := path.Join(rescueFolder, r.Env.Environment+"-"+strings.Trim(unsafeInName.ReplaceAllString(t.Stack.Path, "-"), "-")+"-"+report.ID(t.Stack.Path)[:6]+".tfstate.age")
+	variable, passphrase := "TOFUBOT_RESCUE_PASSPHRASE", cmp.Or(r.Env.RescuePassphrase, r.Env.Token)
+	if r.Env.RescuePassphrase == "" {
+		variable = "TOFUBOT_TOKEN"
+	}
+	sealed, sealErr := state.Seal(errored, passphrase, filepath.Join(r.Root, file))
+	if g.watcher != nil {
+		if failure = g.watcher.Repush(ctx, errored); failure == nil {
+			o.Findings = append(o.Findings, report.Find(report.Warning, report.StateRepushed))
+			_ = os.Remove(filepath.Join(r.Root, file)) // at worst it stays, encrypted
+			return ""
+		}
+	}
+	kind := report.StateRescued
+	if sealErr != nil {
+		kind, failure = report.StateStranded, errors.Join(failure, sealErr)
+		r.Logf("The state of %s, encrypted with age, in base64:\n%s", t.Stack.Path, base64.StdEncoding.EncodeToString(sealed))
+	}
+	finding := report.Refuse(kind, "stack", t.Stack.Path, "file", file, "variable", variable,
+		"job", r.Env.JobURL, "overwritten", errors.Is(failure, state.ErrConflict))
+	o.Findings = append(o.Findings, finding.Showing(r.Masker.Mask(failure.Error())), r.restoreSteps(t.Stack.Path, file))
+	return file
+}
+
+func (r *run) restoreSteps(stack, file string) report.Finding {
+	quoted, _ := syntax.Quote(stack, syntax.LangBash) // fails only on NUL, which no path holds
+	steps := fmt.Sprintf("age --decrypt --output \"$HOME/rescued.tfstate\" %s\nTOFUBOT_ENVIRONMENT=%s tofubot exec -d %s -- state push -lock=false \"$HOME/rescued.tfstate\"",
+		file, r.Env.Environment, quoted)
+	return report.Find(report.Warning, report.RestoreSteps, "stack", stack).Showing(steps)
+}

@@ -1,0 +1,54 @@
+package drift
+
+import (
+	"time"
+
+	"gitlab.com/tofubot/tofubot/internal/report"
+)
+
+// Issue is a drift issue as it stands in GitLab.
+type Issue struct {
+	Open, Muted bool
+	State       report.IssueState
+}
+
+// Step is what to do with an issue.
+type Step int
+
+// The steps. All from Change on add one note.
+const (
+	Leave  Step = iota
+	Create      // there is no issue yet
+	Settle      // someone closed it, and the drift is gone too
+	Change
+	Reopen
+	Close
+)
+
+// Decide compares an issue, or nil, with the fingerprint of today's drift. It returns the step, and the
+// state that the issue has after it.
+func Decide(issue *Issue, stack, fingerprint string, now time.Time) (Step, report.IssueState) {
+	next := report.IssueState{Stack: stack, Fingerprint: fingerprint, FirstSeen: now.UTC()}
+	if issue == nil && fingerprint == "" {
+		return Leave, next
+	}
+	if issue == nil {
+		return Create, next
+	}
+	next.Revision = issue.State.Revision + 1
+	if issue.State.Fingerprint != "" {
+		next.FirstSeen = issue.State.FirstSeen
+	}
+	switch same := fingerprint == issue.State.Fingerprint; {
+	// An issue that the bot closed and a person reopened is theirs to close.
+	case same && (issue.Open || issue.Muted || fingerprint == ""):
+		return Leave, issue.State
+	case fingerprint == "" && issue.Open:
+		return Close, next
+	case fingerprint == "":
+		return Settle, next
+	case issue.Open:
+		return Change, next
+	}
+	return Reopen, next
+}

@@ -1,0 +1,93 @@
+package gate
+
+import (
+	"time"
+
+	"gitlab.com/tofubot/tofubot/internal/config"
+	"gitlab.com/tofubot/tofubot/internal/report"
+)
+
+// MaxCommandAge keeps a comment whose delivery was lost from being replayed days later.
+const MaxCommandAge = 24 * time.Hour
+
+var accessLevels = map[string]int{"developer": 30, "maintainer": 40, "owner": 50}
+
+// Commenter is who gave a command, and when.
+type Commenter struct {
+	AccessLevel int
+	Written     time.Time
+	Now         time.Time
+}
+
+// MayCommand refuses a commenter below the role, and a stale command.
+func MayCommand(c Commenter, role string) []report.Refusal {
+	switch {
+	case c.AccessLevel < accessLevels[role]:
+		return []report.Refusal{report.Refuse(report.RoleTooLow, "role", role)}
+	case c.Now.Sub(c.Written) > MaxCommandAge:
+		return []report.Refusal{report.Refuse(report.CommandTooOld)}
+	}
+	return nil
+}
+
+// UnlockRole is the role that /force-unlock needs: never less than Maintainer.
+func UnlockRole(role string) string {
+	if accessLevels[role] < accessLevels["maintainer"] {
+		return "maintainer"
+	}
+	return role
+}
+
+// OpenRequest holds the facts about an open merge request.
+type OpenRequest struct {
+	Author      int64
+	Fork, Draft bool
+	Head        string
+	// PushedHead and PushedAt are those of GitLab's newest diff version. Commit dates are the author's to set.
+	PushedHead  string
+	PushedAt    time.Time
+	Approvals   []Approval
+	OpenThreads int
+}
+
+// Approval is one user's approval.
+type Approval struct {
+	User int64
+	At   time.Time
+}
+
+// MayRun refuses to run a merge request's code with write credentials, for a command written at a time.
+func MayRun(mr OpenRequest, written time.Time, rules config.Apply) []report.Refusal {
+	var refusals []report.Refusal
+	if !rules.BeforeMerge {
+		refusals = append(refusals, report.Refuse(report.NeverBeforeMerge))
+	}
+	if mr.Fork {
+		refusals = append(refusals, report.Refuse(report.Fork))
+	}
+	if mr.PushedHead != mr.Head || !mr.PushedAt.Before(written) {
+		refusals = append(refusals, report.Refuse(report.PushedSince))
+	}
+	return refusals
+}
+
+// Ready refuses to apply a merge request that its reviewers have not finished with.
+func Ready(mr OpenRequest, rules config.Apply) []report.Refusal {
+	var refusals []report.Refusal
+	if mr.Draft {
+		refusals = append(refusals, report.Refuse(report.Draft))
+	}
+	approvers := map[int64]bool{}
+	for _, a := range mr.Approvals {
+		if a.User != mr.Author && a.At.After(mr.PushedAt) {
+			approvers[a.User] = true
+		}
+	}
+	if len(approvers) < rules.Approvals {
+		refusals = append(refusals, report.Refuse(report.TooFewApprovals, "has", len(approvers), "needs", rules.Approvals))
+	}
+	if rules.ResolvedThreads && mr.OpenThreads > 0 {
+		refusals = append(refusals, report.Refuse(report.OpenThreads, "count", mr.OpenThreads))
+	}
+	return refusals
+}

@@ -1,0 +1,64 @@
+package state
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/minio/minio-go/v7"
+)
+
+const rootFolder = "tofubot/"
+
+// Folder is where the bot keeps an environment's own objects.
+func Folder(environment string) string { return rootFolder + environment + "/" }
+
+// CopiesFolder is where the copies of a stack's state go.
+func CopiesFolder(environment, stack string) string {
+	return path.Join(Folder(environment), "copies", stack)
+}
+
+// Stores gives the stacks that connect alike one Store, so that it is probed once. The zero value is ready.
+type Stores struct {
+	mu   sync.Mutex
+	open map[string]*Store
+}
+
+// For returns the store of a bucket, reached with an S3 backend's arguments.
+func (s *Stores) For(bucket string, backend map[string]any) (*Store, error) {
+	connection := maps.Clone(backend)
+	delete(connection, "key")
+	id := fmt.Sprint(bucket, connection)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.open[id] == nil {
+		store, err := Open(bucket, backend)
+		if err != nil {
+			return nil, err
+		}
+		if s.open == nil {
+			s.open = map[string]*Store{}
+		}
+		s.open[id] = store
+	}
+	return s.open[id], nil
+}
+
+// Environments lists the environments that keep objects in the bucket.
+func (s *Store) Environments(ctx context.Context) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	var names []string
+	for object := range s.client.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: rootFolder}) {
+		if object.Err != nil {
+			return nil, s.explain("list", rootFolder, object.Err)
+		}
+		if strings.HasSuffix(object.Key, "/") && object.Key != rootFolder {
+			names = append(names, path.Base(object.Key))
+		}
+	}
+	return names, s.explain("list", rootFolder, ctx.Err())
+}
