@@ -1,0 +1,147 @@
+package bot
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"gitlab.com/tofubot/tofubot/internal/gate"
+	"gitlab.com/tofubot/tofubot/internal/gitlab"
+	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/stack"
+	"gitlab.com/tofubot/tofubot/internal/state"
+)
+
+var errNoBucket = errors.New("the ledger has no place, because the stacks do not all name one S3 bucket; set TOFUBOT_STATE_BUCKET")
+
+// ledgerBucket is the branch's choice, so that a merge request cannot bring a ledger of its own.
+func (c *checkout) ledgerBucket() (stack.Backend, bool) {
+	if c.trusted != nil {
+		if backend, ok := c.trusted.stacks.Bucket(); ok {
+			return backend, true
+		}
+	}
+	return c.stacks.Bucket()
+}
+
+func (j *job) ledgerStore(c *checkout) (*state.Store, error) {
+	backend, ok := c.ledgerBucket()
+	if !ok {
+		return nil, errNoBucket
+	}
+	return j.stores.For(backend.Bucket, backend.Settings)
+}
+
+func (j *job) openBook(ctx context.Context, c *checkout, environment string) (*state.Book, error) {
+	store, err := j.ledgerStore(c)
+	if err != nil {
+		return nil, err
+	}
+	return state.OpenBook(ctx, store, environment)
+}
+
+// holder asks GitLab what became of a hold's merge request, since no event tells us.
+func (j *job) holder(ctx context.Context, h state.Hold, commit string) (holder gate.Holder, err error) {
+	if h.MergeRequest == 0 || j.gitlab == nil {
+		return holder, nil
+	}
+	mr, err := j.gitlab.MergeRequest(ctx, h.MergeRequest)
+	if errors.Is(err, gitlab.ErrNotFound) {
+		return gate.Holder{Closed: true}, nil
+	}
+	if holder.Closed = mr.State == "closed"; err == nil && mr.State == "merged" {
+		holder.Landed, err = j.repo.IsAncestor(ctx, mr.Landed, commit)
+	}
+	return holder, err
+}
+
+// track brings the ledger up to the tip, for every stack that needs no apply, and returns where each
+// stack stands. Where there is no ledger, it starts one at the commit start.
+func (j *job) track(ctx context.Context, tip *checkout, book *state.Book, start string) (*survey, error) {
+	ledger := book.Ledger()
+	ledger.Stacks = maps.Clone(ledger.Stacks)
+	if ledger.Format == 0 {
+		ledger.Start, ledger.Commit = start, start
+	}
+	if ledger.Format == 0 && start != "" && start != tip.commit {
+		changes, err := j.repo.Changed(ctx, start, tip.commit)
+		if err == nil {
+			ledger.Stacks, err = j.formerStacks(ctx, tip, start, changes)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	s, err := j.survey(ctx, tip, ledger)
+	if err != nil {
+		return nil, err
+	}
+	read := book.Ledger()
+	return s, book.Update(ctx, func(l *state.Ledger) error {
+		if l.Format != read.Format || l.Commit != read.Commit {
+			return errors.New("another job moved the ledger in the meantime; retry this job, and give the jobs that can apply one resource group")
+		}
+		l.Start, l.Commit = ledger.Start, tip.commit
+		for path, e := range ledger.Stacks {
+			orphaned := slices.ContainsFunc(s.orphans, func(o gate.Orphan) bool { return o.Path == path })
+			if _, known := l.Stacks[path]; !known {
+				l.Stacks[path] = e
+			}
+			if s.stacks[path] == nil && !orphaned && e.Hold.MergeRequest == 0 && !e.Unfinished() {
+				delete(l.Stacks, path)
+			}
+		}
+		for path, p := range s.stacks {
+			if l.Stacks[path].Attempt.ID == p.entry.Attempt.ID {
+				l.Stacks[path] = p.entry
+			}
+		}
+		return nil
+	})
+}
+
+// rewind moves the ledger's start back to before this pipeline's push, if a later pipeline started it.
+func (j *job) rewind(ctx context.Context, tip *checkout, book *state.Book, before string) error {
+	start := book.Ledger().Start
+	if start == "" || before == start || j.env.Commit == tip.commit && j.env.Commit != start {
+		return nil
+	}
+	if late, err := j.repo.IsAncestor(ctx, j.env.Commit, start); err != nil || !late {
+		return err
+	}
+	touches, err := j.touches(ctx, tip, before, start)
+	if err != nil {
+		return err
+	}
+	return book.Update(ctx, func(l *state.Ledger) error {
+		l.Start = before
+		for path := range touches {
+			if e, known := l.Stacks[path]; known && (e.Attempt.ID == "" || e.Attempt.Status == report.Waiting) {
+				l.Edit(path, func(e *state.Entry) { e.Commit, e.Inputs = before, "" })
+			}
+		}
+		return nil
+	})
+}
+
+// otherLedgers returns the ledgers that other environments keep in the same bucket.
+func (j *job) otherLedgers(ctx context.Context, c *checkout) (map[string]state.Ledger, error) {
+	store, err := j.ledgerStore(c)
+	if err != nil {
+		return nil, err
+	}
+	names, err := store.Environments(ctx)
+	ledgers := map[string]state.Ledger{}
+	for _, name := range names {
+		if name == j.env.Environment {
+			continue
+		}
+		book, err := state.OpenBook(ctx, store, name)
+		if err != nil {
+			return nil, err
+		}
+		ledgers[name] = book.Ledger()
+	}
+	return ledgers, err
+}

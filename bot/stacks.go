@@ -1,0 +1,100 @@
+package bot
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"gitlab.com/tofubot/tofubot/render"
+)
+
+// StacksOptions are the options of Stacks.
+type StacksOptions struct {
+	// Dir is any folder of the repository. Default: CI_PROJECT_DIR, else the current one.
+	Dir            string
+	Stdout, Stderr io.Writer
+	// Base is the revision to compare the working tree with. Default: origin's default branch.
+	Base string
+	JSON bool
+}
+
+// listedStack is one item of `tofubot stacks --json`.
+type listedStack struct {
+	Path      string   `json:"path"`
+	State     string   `json:"state"`
+	DependsOn []string `json:"depends_on"`
+	Affected  bool     `json:"affected"`
+	Reasons   []string `json:"reasons"`
+	Problems  []string `json:"problems"`
+}
+
+// Stacks lists the stacks in the order they are applied in, and says why each is affected. It runs no plan.
+func Stacks(ctx context.Context, o StacksOptions) error {
+	return runJob(ctx, o.Dir, o.Stdout, o.Stderr, func(ctx context.Context, j *job) error {
+		c, err := j.readWorkingTree(ctx, o.Base)
+		if err != nil {
+			return err
+		}
+		facts, err := j.changeFacts(ctx, c, 0)
+		if err != nil {
+			return err
+		}
+		listed := j.list(c, facts)
+		if o.JSON {
+			out := json.NewEncoder(j.stdout)
+			out.SetIndent("", "  ")
+			return out.Encode(map[string]any{"environment": j.env.Environment, "stacks": listed})
+		}
+		if len(listed) == 0 {
+			j.logf("No folder holds a root module.")
+		}
+		for _, s := range listed {
+			s.print(j.stdout)
+		}
+		return nil
+	})
+}
+
+func (j *job) list(c *checkout, facts changeFacts) []listedStack {
+	listed := []listedStack{}
+	for _, s := range c.stacks.Stacks {
+		item := listedStack{
+			Path: s.Path, State: s.Backend.Type, DependsOn: append([]string{}, s.DependsOn...),
+			Affected: slices.Contains(facts.stacks, s.Path), Reasons: append([]string{}, facts.reasons[s.Path]...), Problems: []string{},
+		}
+		if s.Backend.Bucket != "" {
+			item.State = "s3://" + s.Backend.Bucket + "/" + s.Backend.Key
+		}
+		for _, d := range s.Broken {
+			place := ""
+			if d.File != "" {
+				place = fmt.Sprintf("%s:%d: ", d.File, d.Line)
+			}
+			item.Problems = append(item.Problems, j.masker.Mask(strings.TrimSuffix(place+d.Summary+": "+d.Detail, ": ")))
+		}
+		for _, f := range s.Findings {
+			item.Problems = append(item.Problems, j.masker.Mask(render.Sentence(j.byline(""), f)))
+		}
+		listed = append(listed, item)
+	}
+	return listed
+}
+
+func (s listedStack) print(w io.Writer) {
+	fmt.Fprintf(w, "%s\n  state:    %s\n", s.Path, s.State)
+	if len(s.DependsOn) > 0 {
+		fmt.Fprintf(w, "  after:    %s\n", strings.Join(s.DependsOn, ", "))
+	}
+	for _, reason := range s.Reasons {
+		fmt.Fprintf(w, "  affected: %s\n", reason)
+	}
+	if !s.Affected {
+		fmt.Fprintln(w, "  not affected")
+	}
+	for _, problem := range s.Problems {
+		fmt.Fprintf(w, "  problem:  %s\n", problem)
+	}
+}
