@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -50,10 +52,11 @@ func TestCopyKeepsTheNewestAndSparesOthers(t *testing.T) {
 func TestSealOpensWithAge(t *testing.T) {
 	t.Parallel()
 	data := []byte(`{"password":"correct horse"}`)
-	_, err := Seal(data, "")
+	file := filepath.Join(t.TempDir(), "rescue", "net.age")
+	_, err := Seal(data, "", file)
 	wantErrorWith(t, err, "TOFUBOT_RESCUE_PASSPHRASE")
-	sealed, err := Seal(data, "phrase secrète")
-	if err != nil || bytes.Contains(sealed, []byte("correct horse")) {
+	sealed, err := Seal(data, "phrase secrète", file)
+	if saved, _ := os.ReadFile(file); !bytes.Equal(saved, sealed) || bytes.Contains(sealed, []byte("correct horse")) {
 		t.Fatalf("sealed as %q, %v", sealed, err)
 	}
 	identity, err := age.NewScryptIdentity("phrase secrète")

@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 
 	"filippo.io/age"
 )
 
-// Seal encrypts data so that `age --decrypt` opens it with the passphrase.
-func Seal(data []byte, passphrase string) ([]byte, error) {
+// Seal writes data to file, encrypted so that `age --decrypt` opens it with the passphrase. It
+// returns the encrypted bytes even if the file cannot be written, so that they can go to the log.
+func Seal(data []byte, passphrase, file string) ([]byte, error) {
 	recipient, err := age.NewScryptRecipient(passphrase)
 	if err != nil {
 		return nil, fmt.Errorf("encrypt the state: %w; set TOFUBOT_RESCUE_PASSPHRASE", err)
@@ -18,5 +21,13 @@ func Seal(data []byte, passphrase string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encrypt the state: %w", err)
 	}
-	return io.ReadAll(encrypted)
+	sealed, err := io.ReadAll(encrypted)
+	if err != nil {
+		return nil, fmt.Errorf("encrypt the state: %w", err)
+	}
+	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+		return sealed, err
+	}
+	// Readable by all: the runner may upload artifacts as another user.
+	return sealed, os.WriteFile(file, sealed, 0o644)
 }
