@@ -137,6 +137,9 @@ func parsePlan(data []byte) (*plan, error) {
 		if c.Mode != string(tfjson.ManagedResourceMode) || !strings.HasPrefix(c.Type, "openstack_") {
 			continue
 		}
+		if block.Address != "" && block.Expressions == nil {
+			block.Expressions = values{}
+		}
 		unknown, _ := c.Change.Unknown.(map[string]any)
 		p.resources = append(p.resources, &resource{
 			address: c.Address, module: c.Module, kind: c.Type, provider: block.Provider,

@@ -45,29 +45,28 @@ func sourceOf(quota string) source {
 // and 0 would block.
 func (s *site) usage(ctx context.Context, project, quota string) (usage, error) {
 	from := sourceOf(quota)
-	numbers, err := ask(s, from.api, "usage "+project, func(client *gophercloud.ServiceClient) (values, error) {
+	numbers, err := ask(s, from.api, "usage "+project, func(client *gophercloud.ServiceClient) (map[string]*int, error) {
 		var answer struct {
-			Limits struct{ Absolute values }
-			Quota  values
+			Limits struct{ Absolute map[string]*int }
+			Quota  map[string]struct{ Used, Limit *int }
 		}
 		if from.api.name != neutron.name {
 			_, err := client.Get(ctx, client.ServiceURL("limits"), &answer, nil) //nolint:bodyclose // closed by gophercloud
 			return answer.Limits.Absolute, err
 		}
 		_, err := client.Get(ctx, client.ServiceURL("quotas", url.PathEscape(project), "details.json"), &answer, nil) //nolint:bodyclose // as above
-		flat := values{}
-		for key := range answer.Quota {
-			flat[key+".used"], flat[key+".limit"] = answer.Quota.object(key)["used"], answer.Quota.object(key)["limit"]
+		flat := map[string]*int{}
+		for key, quota := range answer.Quota {
+			flat[key+".used"], flat[key+".limit"] = quota.Used, quota.Limit
 		}
 		return flat, err
 	})
 	if err != nil {
 		return usage{}, err
 	}
-	used, hasUse := numbers[from.used].(float64)
-	limit, hasLimit := numbers[from.limit].(float64)
-	if !hasUse || !hasLimit {
+	used, limit := numbers[from.used], numbers[from.limit]
+	if used == nil || limit == nil {
 		return usage{}, fmt.Errorf("%s reports no quota of %s", from.api.name, quota)
 	}
-	return usage{int(used), int(limit)}, nil
+	return usage{*used, *limit}, nil
 }
