@@ -89,8 +89,11 @@ func (j *job) requestForMerges(ctx context.Context) (*request, error) {
 func (j *job) trackPush(ctx context.Context, tip *checkout, book *state.Book) (*survey, error) {
 	before := j.env.Before
 	if strings.Trim(before, "0") == "" {
-		// The branch is new, or a person started the pipeline. All of history is then unapplied.
-		return j.track(ctx, tip, book, "")
+		// All of a new branch is unapplied. A pipeline that a person started stands for its commit's push.
+		if before = ""; j.env.Source != "push" {
+			before, _ = j.repo.Resolve(ctx, j.env.Commit+"^")
+		}
+		return j.track(ctx, tip, book, before)
 	}
 	if err := j.rewind(ctx, tip, book, before); err != nil {
 		return nil, err

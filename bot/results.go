@@ -81,8 +81,14 @@ func (j *job) concernsPipeline(ctx context.Context, r *request, m state.Message)
 func (j *job) result(origin state.Origin, jobURL string, outcomes []report.Outcome) render.Result {
 	return render.Result{
 		Job: j.bylineOf(jobURL, origin.Commit), Actor: origin.Actor, Outcomes: outcomes,
-		Waits: len(j.freshRecord(origin, outcomes).Stacks) > 0,
+		Waits: len(j.freshRecord(origin, slices.DeleteFunc(slices.Clone(outcomes), needsMore)).Stacks) > 0,
 	}
+}
+
+// needsMore reports whether a plain /apply would not do. The finding then says what would.
+func needsMore(o report.Outcome) bool {
+	kinds := []report.Kind{report.Protected, report.TooManyDestroyed, report.Unfinished, report.RescuePending, report.Locked, report.NotPromoted, report.Frozen}
+	return slices.ContainsFunc(o.Findings, func(f report.Finding) bool { return slices.Contains(kinds, f.Kind) })
 }
 
 // freshRecord records the plans that a result shows and that an /apply could go on to apply.

@@ -77,9 +77,18 @@ func (s *Sandbox) Open(files Files) MergeRequest {
 func (s *Sandbox) OpenAs(by gitlabtest.User, n gitlabtest.NewMergeRequest, files Files) MergeRequest {
 	n.Source = cmp.Or(n.Source, fmt.Sprint("change-", len(s.GitLab.MergeRequests())+1))
 	s.commit(by, n.Source, s.GitLab.Tip(cmp.Or(n.Target, s.Main)), cmp.Or(n.Title, "Start "+n.Source), files)
+	return s.open(by, n)
+}
+
+func (s *Sandbox) open(by gitlabtest.User, n gitlabtest.NewMergeRequest) MergeRequest {
 	opened, err := s.GitLab.OpenMergeRequest(by, n)
 	s.check(err)
 	return MergeRequest{Thread{gitlabtest.OnMergeRequest(opened.IID), s}}
+}
+
+// OpenFrom has the Developer ask to merge a branch, as it is, into another.
+func (s *Sandbox) OpenFrom(source, target string) MergeRequest {
+	return s.open(s.Developer, gitlabtest.NewMergeRequest{Source: source, Target: target})
 }
 
 // Deploy takes files through a merge request, its plan, the merge and the apply, which must all succeed.

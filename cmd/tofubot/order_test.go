@@ -1,0 +1,79 @@
+package main
+
+import (
+	"fmt"
+	"testing"
+
+	"gitlab.com/tofubot/tofubot/internal/sandbox"
+)
+
+func reads(s *sandbox.Sandbox, upstream string) string {
+	return fmt.Sprintf("data \"terraform_remote_state\" \"up\" {\n  backend = \"s3\"\n  config = {\n    bucket = %q\n    key = %q%s  }\n}\n",
+		s.S3.Bucket, sandbox.Key("staging", upstream), nonAWS)
+}
+
+func TestCase11DependentsArePlannedAgainAndWait(t *testing.T) {
+	s := start(t)
+	mr := s.Open(files{
+		"net/main.tf": output("cidr", `"10.0.0.0/24"`),
+		"app/main.tf": reads(s, "net") + "resource \"terraform_data\" \"server\" {\n  input = data.terraform_remote_state.up.outputs.cidr\n}\n",
+	})
+	mr.Plan().Want(0)
+	wantText(t, only(t, mr.Plans()), "cannot be planned yet", "`net`")
+	mr.Merge().Run().Want(1)
+	wantResources(t, s, "app")
+	mr.Command("/apply").Want(0)
+	wantEqual(t, "the server", s.State("app").Input("server"), any("10.0.0.0/24"))
+
+	wider := s.Open(files{"net/main.tf": output("cidr", `"10.0.0.0/16"`)})
+	wider.Plan().Want(0)
+	wantText(t, only(t, wider.Plans()), "planned again after the apply", "`app`")
+	pipeline := wider.Merge()
+	pipeline.Run().Want(1)
+	pipeline.Run().Want(1)
+	wantText(t, only(t, wider.Answers()), "`net` was applied, which changes this stack", "10.0.0.0/16")
+	wantEqual(t, "the server", s.State("app").Input("server"), any("10.0.0.0/24"))
+	wider.Command("/apply -d app").Want(0)
+	wantEqual(t, "the server", s.State("app").Input("server"), any("10.0.0.0/16"))
+}
+
+func TestAFailureStopsOnlyItsDependents(t *testing.T) {
+	s := start(t, sandbox.Options{Files: files{".tofubot.yml": "stacks:\n  app:\n    depends_on: [net]\n"}})
+	mr := s.Open(files{"net/main.tf": sandbox.Provisioned("router", "false"), "app/main.tf": s.Journaled("server"), "dns/main.tf": s.Journaled("zone")})
+	mr.Plan().Want(0)
+	mr.Merge().Run().Want(1)
+	wantText(t, only(t, mr.Answers()), "Skipped, because it depends on `net`")
+	wantList(t, "created", s.Journal(), "zone")
+
+	cycle := s.Open(files{".tofubot.yml": "stacks:\n  app:\n    depends_on: [net]\n  net:\n    depends_on: [app]\n"})
+	cycle.Plan().Want(1, "app", "net")
+	wantText(t, only(t, cycle.Plans()), "app", "net", "stopped with an error")
+}
+
+func TestShardsEndInOneCommentAndOneSetOfIssues(t *testing.T) {
+	s := start(t)
+	mr := s.Open(files{"a/main.tf": s.CloudFile("a", "1"), "b/main.tf": s.CloudFile("b", "1"), "c/main.tf": resource("c", "1")})
+	pipeline := mr.Pipeline()
+	published, shards := pipeline.RunShards(2)
+	published.Want(0)
+	wantText(t, only(t, mr.Plans()), "3 to create", "local_file.a", "local_file.b", "terraform_data.c")
+	wantEqual(t, "the widget", published.Artifacts[".tofubot/report.json"], `{"create":3,"delete":0,"update":0}`)
+
+	pipeline.Publish(shards[:1]).Want(1)
+	wantText(t, only(t, mr.Plans()), "Only 1 of 2 parallel jobs", "No parallel job reported this stack")
+	pipeline.Publish(nil).Want(1, "None of the parallel jobs")
+	pipeline.Publish(shards).Want(0)
+	mr.Merge().Run().Want(0)
+
+	s.RemoveCloud("a")
+	s.RemoveCloud("b")
+	schedule := s.Schedule()
+	published, shards = schedule.RunShards(2)
+	published.Want(2)
+	wantEqual(t, "issues", len(s.GitLab.Issues()), 2)
+	schedule.Publish(shards[1:]).Want(1)
+	for _, issue := range s.GitLab.Issues() {
+		wantEqual(t, issue.Title, issue.State, "opened")
+	}
+	wantEqual(t, "issues, with the one about the missing shard", len(s.GitLab.Issues()), 3)
+}
