@@ -38,14 +38,6 @@ func call[T any](ctx context.Context, c *Client, a action, r request[T]) (T, err
 	return repeat(ctx, c, a, func() (T, error) { return send(ctx, c, r) })
 }
 
-// bodiless adapts a request whose answer has no content.
-func bodiless(r func(options) (*api.Response, error)) request[struct{}] {
-	return func(o options) (struct{}, *api.Response, error) {
-		response, err := r(o)
-		return struct{}{}, response, err
-	}
-}
-
 // list reads every page, each with its own deadline and repeats. A short page is not the last one.
 func list[T any](ctx context.Context, c *Client, a action, r request[[]T]) ([]T, error) {
 	return api.ScanAndCollect(func(page api.PaginationOptionFunc) (items []T, response *api.Response, err error) {

@@ -1,0 +1,201 @@
+package setup
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gitlab.com/tofubot/tofubot/templates"
+)
+
+// Wish is what a project is to be set up for.
+type Wish struct {
+	Bot, PlanBot   Identity
+	Environments   []Environment
+	Cron, Timezone string // of the drift schedule; empty keeps an existing one's
+	NoDrift        bool
+	Poll           bool // look for commands on a schedule, in place of the webhook
+}
+
+// Change is one of the types below. Its text holds no secret.
+type Change fmt.Stringer
+
+type (
+	// ForbidForks keeps forks' pipelines out of the project.
+	ForbidForks struct{}
+	// ForbidVariables lets no one set pipeline variables.
+	ForbidVariables struct{}
+	// SetVariable creates a variable, or changes one as Differs says.
+	SetVariable struct {
+		Variable
+		Differs []string
+	}
+	// SetSchedule creates a schedule, or takes over the one with its ID.
+	SetSchedule struct{ Schedule }
+	// RemoveHook removes a webhook of setup's own.
+	RemoveHook struct {
+		ID  int64
+		Why string
+	}
+	// RemoveTrigger removes a trigger of setup's own, whose owner is no longer the bot.
+	RemoveTrigger struct{ ID int64 }
+	// AddHook creates NewHook for a trigger, and first that trigger if it has no ID.
+	AddHook struct{ Trigger Trigger }
+)
+
+func (ForbidForks) String() string { return "Stop forks' pipelines from running in this project" }
+
+func (ForbidVariables) String() string {
+	return "Let no one set pipeline variables. Schedules, triggers and manual pipelines that pass variables " +
+		"will stop working, and only an Owner can undo this"
+}
+
+func (c SetVariable) String() string {
+	if len(c.Differs) > 0 {
+		return fmt.Sprintf("Change the variable %s: %s", c.Variable, strings.Join(c.Differs, ", "))
+	}
+	return fmt.Sprintf("Add the variable %s, masked and %s", c.Variable, protection(c.Protected))
+}
+
+func protection(protected bool) string {
+	if protected {
+		return "protected"
+	}
+	return "not protected"
+}
+
+func (c SetSchedule) String() string {
+	verb := "Add"
+	if c.ID != 0 {
+		verb = "Take over, activate and set"
+	}
+	return fmt.Sprintf("%s the schedule %q on %s, at %s %s", verb, c.Description, c.Branch, c.Cron, c.Timezone)
+}
+
+func (c RemoveHook) String() string { return fmt.Sprintf("Remove webhook %d, which %s", c.ID, c.Why) }
+
+func (c RemoveTrigger) String() string {
+	return fmt.Sprintf("Remove trigger %d, which belongs to an earlier bot user", c.ID)
+}
+
+func (c AddHook) String() string {
+	if c.Trigger.ID == 0 {
+		return fmt.Sprintf("Add the trigger %q, and a webhook that calls it for each comment", TriggerName)
+	}
+	return fmt.Sprintf("Add a webhook that calls the trigger %q for each comment", TriggerName)
+}
+
+// Plan lists the changes that a project needs, in the order they must be made in, and what setup cannot mend.
+func (p Project) Plan(w Wish) (changes []Change, left []Check) {
+	left = append([]Check{p.CheckVersion()}, p.CheckBranches(w.Environments, w.Bot)...)
+	if p.ForkPipelines {
+		changes = append(changes, ForbidForks{})
+	}
+	changes = append(changes, p.planVariables(w)...)
+	if p.runsPipelines(w.Bot) {
+		if !w.NoDrift {
+			changes = append(changes, p.planSchedule(driftWord, Schedule{Description: templates.DriftSchedule, Cron: "10 3 * * *"}, w.Cron, w.Timezone)...)
+		}
+		comments, obstacles := p.planComments(w)
+		changes, left = append(changes, comments...), append(left, obstacles...)
+	}
+	return changes, where(left, func(c Check) bool { return c.Status != Passed })
+}
+
+// planVariables scopes the Maintainer's token to each environment, which keeps it from the project's other jobs.
+func (p Project) planVariables(w Wish) (changes []Change) {
+	tokens := map[string]string{TokenVariable: w.Bot.Token, PlanTokenVariable: w.PlanBot.Token}
+	p.Variables = where(p.Variables, func(v Variable) bool { return tokens[v.Key] != "" })
+	var used []Variable
+	for _, e := range w.Environments {
+		for _, need := range tokenNeeds(e) {
+			v, given := p.Variable(need.key, need.scope, true)
+			if !given {
+				v = Variable{Key: need.key, Scope: "*", Value: tokens[need.key], Masked: true, Protected: need.key == TokenVariable}
+				if v.Protected {
+					v.Scope = e.Name
+				}
+				p.Variables, changes = append(p.Variables, v), append(changes, SetVariable{Variable: v})
+			}
+			used = append(used, v)
+		}
+	}
+	for _, v := range p.Variables {
+		if inUse := slices.Contains(used, v); inUse || v.Key == TokenVariable {
+			if change := mendVariable(v, tokens[v.Key], inUse); len(change.Differs) > 0 {
+				changes = append(changes, change)
+			}
+		}
+	}
+	return changes
+}
+
+// mendVariable leaves the value of a variable that serves some other environment, or that it cannot read.
+func mendVariable(v Variable, token string, inUse bool) SetVariable {
+	c := SetVariable{Variable: v}
+	if c.Protected = v.Key == TokenVariable; c.Protected != v.Protected {
+		c.Differs = append(c.Differs, protection(c.Protected))
+	}
+	if !inUse || v.Hidden || strings.HasPrefix(v.Value, "$") {
+		return c
+	}
+	if v.Value != token {
+		c.Value, c.Differs = token, append(c.Differs, "the token given now")
+	}
+	if !v.Masked {
+		c.Masked, c.Differs = true, append(c.Differs, "masked")
+	}
+	if v.File {
+		c.File, c.Differs = false, append(c.Differs, "not a file")
+	}
+	return c
+}
+
+func (p Project) planSchedule(word string, fresh Schedule, cron, timezone string) []Change {
+	existing, found := p.schedule(word)
+	if i := slices.IndexFunc(p.Schedules, func(s Schedule) bool { return s.Description == fresh.Description }); !found && i >= 0 {
+		existing, found = p.Schedules[i], true // it is on a former default branch
+	}
+	s := fresh
+	if found {
+		s = existing
+	}
+	s.Branch, s.Active = p.DefaultBranch, true
+	s.Cron, s.Timezone = cmp.Or(cron, s.Cron), cmp.Or(timezone, s.Timezone, "UTC")
+	if s == existing {
+		return nil
+	}
+	return []Change{SetSchedule{s}}
+}
+
+func (p Project) planComments(w Wish) (changes []Change, left []Check) {
+	if w.Poll || older(p.Version, OldestGitLab) {
+		return p.planSchedule(commandWord, Schedule{Description: templates.CommandSchedule, Cron: "*/10 * * * *"}, "", ""), nil
+	}
+	if p.VariablesRole == "owner" && w.Bot.Role < owner {
+		return nil, []Check{Fail("Pipeline variables", "only an Owner can forbid them here, and until then no trigger or webhook is made",
+			restrictByHand+" Then run tofubot setup again.")}
+	}
+	if p.VariablesRole != NoOneAllowed {
+		changes = append(changes, ForbidVariables{})
+	}
+
+	if h, found := p.commentHook(); found {
+		fault := p.hookFault(h, w.Bot)
+		if fault == "" || h.Name != HookName {
+			return changes, []Check{p.checkHook(w.Bot)}
+		}
+		// Editing a webhook's address would wipe its token.
+		changes = append(changes, RemoveHook{h.ID, fault})
+	}
+	var own Trigger
+	for _, t := range where(p.Triggers, func(t Trigger) bool { return t.Description == TriggerName }) {
+		if t.Owner == w.Bot.UserID {
+			own = t
+		} else {
+			changes = append(changes, RemoveTrigger{t.ID})
+		}
+	}
+	return append(changes, AddHook{own}), nil
+}

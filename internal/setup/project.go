@@ -1,0 +1,156 @@
+// Package setup holds the rules for a GitLab project's settings: what tofubot needs of them, what is
+// wrong with them, and which changes put that right. It does no I/O.
+package setup
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gitlab.com/tofubot/tofubot/internal/text"
+)
+
+// The variables that hold the bot's two tokens.
+const (
+	TokenVariable     = "TOFUBOT_TOKEN"
+	PlanTokenVariable = "TOFUBOT_PLAN_TOKEN"
+)
+
+// NoOneAllowed is the value of Project.VariablesRole that makes a trigger token harmless.
+const NoOneAllowed = "no_one_allowed"
+
+const (
+	reporter   = 20
+	developer  = 30
+	maintainer = 40
+	owner      = 50
+)
+
+// Project is a project's settings, as a Maintainer sees them.
+type Project struct {
+	ID                  int64
+	Path, DefaultBranch string
+	APIURL              string // at the server's own address, which its webhooks may always call
+	Version             string // GitLab's
+	VariablesRole       string // who may set pipeline variables
+	ForkPipelines       bool   // a fork's pipeline may run here
+
+	Protections []Protection
+	Variables   []Variable
+	Triggers    []Trigger
+	Hooks       []Hook
+	Schedules   []Schedule
+}
+
+// Protection is a rule for protected branches.
+type Protection struct {
+	Name      string // * matches anything
+	Roles     []int  // from which on one may push or merge
+	Users     []int64
+	Groups    bool // some group may, whose members we cannot see
+	ForcePush bool
+}
+
+// Variable is a CI/CD variable of the project. A hidden one has no Value.
+type Variable struct {
+	Key, Scope, Value               string
+	Protected, Masked, Hidden, File bool
+}
+
+// Trigger is a pipeline trigger token. Only its owner sees the whole Token.
+type Trigger struct {
+	ID, Owner          int64
+	Description, Token string
+}
+
+// Hook is a webhook.
+type Hook struct {
+	ID                             int64
+	Name, Description, URL         string
+	Comments, ConfidentialComments bool
+	OtherEvents, Template          bool // Template: it has a payload of its own
+	Disabled, DisabledForGood      bool // by GitLab, after failures
+}
+
+// Schedule is a pipeline schedule.
+type Schedule struct {
+	ID, Owner                           int64
+	Description, Branch, Cron, Timezone string
+	Active                              bool
+}
+
+// Identity is a token and its user.
+type Identity struct {
+	Variable string
+	Token    string
+	UserID   int64
+	Username string
+	Role     int
+	RoleName string
+	Scopes   []string
+	Expires  time.Time // zero: never
+}
+
+// Environment is an environment and the branch that it is deployed from.
+type Environment struct{ Name, Branch string }
+
+// OldestGitLab is the first version on which a comment can safely start a pipeline. Before it,
+// forbidding pipeline variables could refuse every trigger.
+const OldestGitLab = "18.6"
+
+// older compares major and minor versions.
+func older(version, than string) bool {
+	numbers := func(version string) []int {
+		n := make([]int, 2)
+		_, _ = fmt.Sscanf(version, "%d.%d", &n[0], &n[1])
+		return n
+	}
+	return slices.Compare(numbers(version), numbers(than)) < 0
+}
+
+func (p Project) protections(branch string) []Protection {
+	return where(p.Protections, func(rule Protection) bool { return text.NewWildcards(rule.Name).Match(branch) })
+}
+
+func (rule Protection) allows(role int) bool {
+	return slices.ContainsFunc(rule.Roles, func(least int) bool { return least > 0 && role >= least })
+}
+
+// runsPipelines reports whether triggers and schedules of this user may start the default branch's pipelines.
+func (p Project) runsPipelines(user Identity) bool {
+	rules := p.protections(p.DefaultBranch)
+	return len(rules) == 0 || slices.ContainsFunc(rules, func(rule Protection) bool {
+		return rule.allows(user.Role) || rule.Groups || slices.Contains(rule.Users, user.UserID)
+	})
+}
+
+// PlanScope is the GitLab environment of an environment's plan jobs.
+func PlanScope(environment string) string { return environment + "/plan" }
+
+// Variable returns the one that a job gets: of those in scope, the narrowest.
+func (p Project) Variable(key, scope string, protectedBranch bool) (Variable, bool) {
+	given := where(p.Variables, func(v Variable) bool {
+		return v.Key == key && (protectedBranch || !v.Protected) && text.NewWildcards(v.Scope).Match(scope)
+	})
+	if len(given) == 0 {
+		return Variable{}, false
+	}
+	narrowness := func(v Variable) int { return len(strings.ReplaceAll(v.Scope, "*", "")) }
+	return slices.MaxFunc(given, func(a, b Variable) int { return cmp.Compare(narrowness(a), narrowness(b)) }), true
+}
+
+// Text is what a job finds in the variable, or "" where only GitLab can know.
+func (v Variable) Text() string {
+	if v.Hidden || v.File || strings.HasPrefix(v.Value, "$") {
+		return ""
+	}
+	return strings.TrimSpace(v.Value)
+}
+
+func (v Variable) String() string { return v.Key + " (scope " + v.Scope + ")" }
+
+func where[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
