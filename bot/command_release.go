@@ -55,6 +55,9 @@ func (j *job) forceUnlock(ctx context.Context, tip *checkout, o order) ([]report
 			return nil, err
 		}
 		findings = append(findings, f.Masked(j.masker.Mask))
+		if s := tip.stacks.Get(path); s != nil && s.Backend.LocksElsewhere() {
+			findings = append(findings, report.Find(report.Warning, report.LockElsewhere, "stack", path))
+		}
 	}
 	return findings, nil
 }
@@ -97,6 +100,9 @@ func (j *job) unlockStack(ctx context.Context, tip *checkout, book *state.Book, 
 		return f, nil
 	}
 	return f, book.Update(ctx, func(l *state.Ledger) error {
+		if l.Stacks[path].Attempt.ID != e.Attempt.ID {
+			return refuse(report.Refuse(report.LockedSince, "stack", path))
+		}
 		l.Edit(path, func(e *state.Entry) { e.Attempt.Status, e.Spent, e.Rescue = report.Failed, e.Attempt.At, "" })
 		return nil
 	})

@@ -20,23 +20,30 @@ func (r *run) execute(ctx context.Context, t Target, plan *planner.Plan) report.
 	guard, err := r.prepare(ctx, t, &o)
 	if err != nil {
 		o = r.failed(t, plan.Report, err)
-		r.finish(ctx, t, attempt, &o, "")
+		r.finish(ctx, t, attempt, &o, loss{})
 		return o
 	}
 
+	began := time.Now()
 	result := plan.Execute(r.stop, planner.ExecuteOptions{Lock: guard.lock, LockTimeout: r.Settings.Apply.LockTimeout})
+	ended := time.Now()
 	o.Execution, o.Findings = result.Execution, append(o.Findings, result.Findings...)
-	rescue := r.secure(ctx, t, guard, result.ErroredState, &o)
+	lost := loss{rescue: r.secure(ctx, t, guard, result.ErroredState, &o), died: result.Died}
 	switch {
 	case result.OK:
 		o.Status = report.Applied
-	case result.Touched || result.ErroredState != nil:
+	case result.Touched:
 		o.Status = report.Failed
 	default:
 		o = r.untouched(ctx, t, plan.Report, result)
 	}
-	r.finish(ctx, t, attempt, &o, rescue)
-	if o.Status == report.Failed && rescue == "" && r.stop.Err() == nil {
+	if lost.died {
+		o.Findings = append(o.Findings, report.Refuse(report.ToolDied, "stack", t.Stack.Path))
+	} else if result.KeptLock && lost.rescue == "" {
+		o.Findings = append(o.Findings, r.freeLock(ctx, t, guard.store, began, ended)...)
+	}
+	r.finish(ctx, t, attempt, &o, lost)
+	if o.Status == report.Failed && lost == (loss{}) && r.stop.Err() == nil {
 		if remainder := r.Planner.Plan(r.stop, []*stack.Stack{t.Stack})[0].Report; remainder.Planned() {
 			o.Remainder = &remainder
 		}
@@ -44,9 +51,17 @@ func (r *run) execute(ctx context.Context, t Target, plan *planner.Plan) report.
 	return o
 }
 
-// guard is what protects one state during an apply.
+// loss says why the stored state may lack some of what an apply did.
+type loss struct {
+	// rescue names the file that holds the state.
+	rescue string
+	died   bool
+}
+
+// guard is what protects one state during an apply. A backend other than S3 has only the lock.
 type guard struct {
 	lock    bool
+	store   *state.Store
 	watcher *state.Watcher
 }
 
@@ -68,13 +83,14 @@ func (r *run) prepare(ctx context.Context, t Target, o *report.Outcome) (guard, 
 		return guard{}, err
 	}
 	o.Findings = append(o.Findings, warnings...)
-	name := fmt.Sprint("job", r.Env.JobID)
+	// The time comes first, since the oldest copy is found by name, and job ids differ in length.
+	name := fmt.Sprintf("%s-job%d.tfstate", r.Now().UTC().Format("20060102T150405.000Z"), r.Env.JobID)
 	o.StateCopy, err = store.Copy(ctx, backend.Key, state.CopiesFolder(r.Env.Environment, t.Stack.Path), name, r.Settings.Apply.StateCopies)
 	if err != nil {
 		return guard{}, fmt.Errorf("copy the state: %w", err)
 	}
 	watcher, err := store.Watch(ctx, backend.Key)
-	return guard{lock: lock, watcher: watcher}, err
+	return guard{lock: lock, store: store, watcher: watcher}, err
 }
 
 // untouched is the outcome of a tool that gave up before it began. The review still stands.

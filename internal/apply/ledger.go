@@ -22,7 +22,7 @@ func undisturbed(l *state.Ledger, t Target) error {
 }
 
 func (r *run) attempt(t Target, o report.Outcome) state.Attempt {
-	return state.Attempt{ID: o.ID, Status: o.Status, Job: r.Env.JobID, JobURL: r.Env.JobURL, At: r.Now().UTC(), Threads: t.Threads}
+	return state.Attempt{ID: o.ID, Status: o.Status, Job: r.Env.JobID, JobURL: r.Env.JobURL, At: r.Now().UTC(), Threads: t.Threads, Inputs: t.Inputs}
 }
 
 // begin writes down, before the tool starts, all that must be known if this job is killed.
@@ -51,7 +51,7 @@ func (r *run) begin(ctx context.Context, t Target, o report.Outcome) error {
 }
 
 // finish writes down how an attempt ended. If that fails, the attempt stays unfinished, which is safe.
-func (r *run) finish(ctx context.Context, t Target, attemptID string, o *report.Outcome, rescue string) {
+func (r *run) finish(ctx context.Context, t Target, attemptID string, o *report.Outcome, lost loss) {
 	err := r.Book.Update(ctx, func(l *state.Ledger) error {
 		if l.Stacks[t.Stack.Path].Attempt.ID != attemptID {
 			return nil
@@ -61,7 +61,10 @@ func (r *run) finish(ctx context.Context, t Target, attemptID string, o *report.
 			case report.Applied:
 				r.settle(e, t)
 			case report.Failed:
-				e.Spent, e.Rescue = e.Attempt.At, rescue
+				e.Spent, e.Rescue = e.Attempt.At, lost.rescue
+				if lost.died {
+					e.Attempt.Status = report.Started
+				}
 			default:
 				e.Inputs, e.Hold, e.Bucket, e.Key = t.Entry.Inputs, t.Entry.Hold, t.Entry.Bucket, t.Entry.Key
 			}

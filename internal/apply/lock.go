@@ -44,12 +44,27 @@ func (r *run) lockRefusal(ctx context.Context, t Target, wait time.Duration) ([]
 	return []report.Refusal{gate.Locked(t.Stack.Path, *lock, t.Entry, t.Running, r.Now()).Masked(r.Masker.Mask)}, nil
 }
 
+// freeLock removes the lock that the tool took while it ran and could not release, or else warns of it.
+func (r *run) freeLock(ctx context.Context, t Target, store *state.Store, began, ended time.Time) []report.Finding {
+	if t.Stack.Backend.LocksElsewhere() {
+		return []report.Finding{report.Find(report.Warning, report.LockLeft), report.Find(report.Warning, report.LockElsewhere, "stack", t.Stack.Path)}
+	}
+	lock, err := store.Lock(ctx, t.Stack.Backend.Key)
+	if lock != nil && lock.Created.After(began) && lock.Created.Before(ended) {
+		err = store.Unlock(ctx, t.Stack.Backend.Key, lock.ID)
+	}
+	if err != nil {
+		return []report.Finding{report.Find(report.Warning, report.LockLeft, "stack", t.Stack.Path).Showing(r.Masker.Mask(err.Error()))}
+	}
+	return nil
+}
+
 // locking says whether the tool should lock, and warns where a lock would protect nothing.
 func (r *run) locking(ctx context.Context, store *state.Store, backend stack.Backend) (bool, []report.Finding, error) {
 	warn := func(why string) []report.Finding {
 		return []report.Finding{report.Find(report.Warning, report.NoLocking, "why", why)}
 	}
-	if !backend.Locks && backend.Settings["dynamodb_table"] != nil {
+	if !backend.Locks && backend.LocksElsewhere() {
 		return true, nil, nil
 	}
 	if !backend.Locks {

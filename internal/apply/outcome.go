@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 
+	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/state"
 )
@@ -33,19 +34,21 @@ func (r *run) failed(t Target, plan report.Stack, err error) report.Outcome {
 // unchanged records that the stack matches the code without an apply.
 func (r *run) unchanged(ctx context.Context, t Target, plan report.Stack, findings ...report.Finding) report.Outcome {
 	o := r.outcome(t, report.Unchanged, plan, findings...)
-	if t.Entry.Unfinished() {
-		o.Findings = append(o.Findings, report.Find(report.Note, report.FinishedAfterAll, "job", t.Entry.Attempt.JobURL))
-		if t.Entry.Attempt.Status == report.Started {
-			// That job may have posted its result and only failed to record it.
-			o.ID = t.Entry.Attempt.ID
+	if e := t.Entry; e.Unfinished() {
+		// An empty plan of other code, such as a revert, says nothing of what that apply made.
+		if e.Rescue != "" || e.Attempt.Inputs != t.Inputs {
+			return r.waiting(t, plan, gate.Unfinished(t.Stack.Path, e, false)...)
 		}
+		// That job may have posted its result and only failed to record it.
+		o.ID = e.Attempt.ID
+		o.Findings = append(o.Findings, report.Find(report.Note, report.FinishedAfterAll, "job", e.Attempt.JobURL))
 	}
 	err := r.Book.Update(ctx, func(l *state.Ledger) error {
 		if err := undisturbed(l, t); err != nil {
 			return err
 		}
 		l.Edit(t.Stack.Path, func(e *state.Entry) {
-			if e.Recheck, e.Rescue = (state.Recheck{}), ""; !t.Settled {
+			if e.Recheck = (state.Recheck{}); !t.Settled {
 				e.Attempt = r.attempt(t, o)
 			}
 			// An empty plan gives an open merge request no claim to the stack.

@@ -36,6 +36,8 @@ type Result struct {
 	// Locked is set if someone else held the state's lock until the time-out.
 	Locked      bool
 	Interrupted bool
+	// Died is set if the tool ended without saving its state, and KeptLock if it could not release its lock.
+	Died, KeptLock bool
 	Findings    []report.Finding
 	// ErroredState is the state that the tool could not upload, as the backend would have stored it.
 	ErroredState []byte
@@ -53,7 +55,7 @@ func (p *Plan) Execute(ctx context.Context, o ExecuteOptions) Result {
 		applied.Interrupted = ctx.Err() != nil
 	}
 	r := Result{OK: applied.OK, Touched: applied.Touched, Locked: applied.Locked, Interrupted: applied.Interrupted, ErroredState: applied.ErroredState}
-	r.Seconds = time.Since(began).Seconds()
+	r.Died, r.KeptLock, r.Seconds = applied.Died, applied.KeptLock, time.Since(began).Seconds()
 	if r.Interrupted {
 		r.Findings = append(r.Findings, report.Find(report.Warning, report.Interrupted))
 	}

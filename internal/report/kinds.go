@@ -44,6 +44,9 @@ const (
 	Interrupted      Kind = "interrupted"
 	OutputWithheld   Kind = "output-withheld"
 	FinishedAfterAll Kind = "finished-after-all"
+	ToolDied         Kind = "tool-died"
+	LockLeft         Kind = "lock-left"
+	LockElsewhere    Kind = "lock-elsewhere"
 )
 
 // Reasons not to apply. Their wording is in templates/refusals.md.tmpl.

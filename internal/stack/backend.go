@@ -33,6 +33,9 @@ type Backend struct {
 	Locks    bool // use_lockfile
 }
 
+// LocksElsewhere reports whether the state's lock, if it has one, is not an object beside it in S3.
+func (b Backend) LocksElsewhere() bool { return b.Type != "s3" || b.Settings["dynamodb_table"] != nil }
+
 func (e *environment) workspace() string {
 	if name := cmp.Or(e.Settings.Workspace, e.Getenv("TF_WORKSPACE")); name != "default" {
 		return name

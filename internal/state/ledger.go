@@ -52,6 +52,8 @@ type Attempt struct {
 	JobURL  string        `json:"job_url,omitempty"`
 	At      time.Time     `json:"at"`
 	Threads []Thread      `json:"threads,omitempty"`
+	// Inputs is the hash of the inputs that it set out to apply.
+	Inputs string `json:"inputs,omitempty"`
 }
 
 // Hold names the merge request that was applied before its merge. It stays, released or not, until the

@@ -38,6 +38,8 @@ type Applied struct {
 	Interrupted bool
 	// Died is set if the tool ended in the middle of its work, so that the state may lack some of it.
 	Died bool
+	// KeptLock is set if the tool could not release its own lock. That alone fails no apply.
+	KeptLock bool
 
 	Done, Failed, Unfinished []string
 	Diagnostics              []report.Diagnostic
@@ -70,7 +72,14 @@ func (s *Session) Apply(ctx context.Context, o ApplyOptions) Applied {
 	}
 
 	a := t.result()
+	// The tool reports its errors only once it has saved the state.
+	a.Died = a.Died || a.Touched && err != nil && !t.completed &&
+		!slices.ContainsFunc(t.out.diagnostics, func(m *message) bool { return m.Level == "error" })
 	a.Diagnostics = s.diagnostics("apply", t.out, err)
+	a.KeptLock = slices.ContainsFunc(a.Diagnostics, isKeptLock)
+	if a.Touched {
+		a.Diagnostics = slices.DeleteFunc(a.Diagnostics, isKeptLock)
+	}
 	if saved, _ := os.ReadFile(errored); a.ErroredState == nil && len(saved) > 0 && !bytes.Equal(saved, leftOver) { //nolint:gosec // as above
 		a.ErroredState = saved
 	}
@@ -88,6 +97,10 @@ func (s *Session) Apply(ctx context.Context, o ApplyOptions) Applied {
 func isHeldLock(d report.Diagnostic) bool {
 	return strings.Contains(d.Summary, "acquiring the state lock") &&
 		(strings.Contains(d.Detail, "Lock Info:") || strings.Contains(d.Detail, "StatusCode: 412"))
+}
+
+func isKeptLock(d report.Diagnostic) bool {
+	return strings.Contains(d.Summary, "releasing the state lock")
 }
 
 // tracker follows an apply's log.
