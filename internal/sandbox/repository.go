@@ -19,9 +19,9 @@ import (
 type Files map[string]string
 
 const (
-	// Deleted, in place of the content, removes a file or a whole folder.
+	// Deleted in place of the content removes a file or a whole folder.
 	Deleted = "\x00deleted"
-	// LinkTo, followed by a path, makes a symbolic link.
+	// LinkTo followed by a path makes a symbolic link.
 	LinkTo = "\x00link:"
 )
 

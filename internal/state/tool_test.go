@@ -46,7 +46,7 @@ func TestTheToolsOwnLockAndRescuedState(t *testing.T) {
 	run := func(exitCode int, args ...string) {
 		t.Helper()
 		cmd := exec.Command(tool, args...)
-		cmd.Dir, cmd.Env = dir, append(environ, server.Environ(false)...)
+		cmd.Dir, cmd.Env = dir, slices.Concat(environ, server.Environ(false))
 		if out, err := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != exitCode {
 			t.Fatalf("%s: %v\n%s", args, err, out)
 		}
