@@ -36,7 +36,7 @@ func (m *memo[V]) get(key string, compute func() V) V {
 	if !ok {
 		result, _ = m.results.LoadOrStore(key, sync.OnceValue(compute))
 	}
-	return result.(func() V)() //nolint:errcheck,forcetypeassert // nothing else is stored
+	return result.(func() V)() // nothing else is stored
 }
 
 func openRepository(root string, files []string, terraform bool) (*repository, error) {

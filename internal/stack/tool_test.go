@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,7 +42,7 @@ list: [a, b]
 	environ, err := testenv.Environ(t.TempDir())
 	check(t, err)
 	console := exec.CommandContext(t.Context(), tool, "console", "-var-file="+s.VarFiles[0], fmt.Sprint("-var=v7=", s.Variables["v7"]))
-	console.Dir, console.Env = write(t, archive), append(environ, variables...)
+	console.Dir, console.Env = write(t, archive), slices.Concat(environ, variables)
 	console.Stdin = strings.NewReader("jsonencode({" + theirs.String() + "})\n")
 	out, err := console.CombinedOutput()
 	var encoded string
