@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"gitlab.com/tofubot/tofubot/internal/change"
@@ -36,6 +37,9 @@ func Render(_ context.Context, o RenderOptions) error {
 		return err
 	}
 	stack, err := o.read(masker)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err // or the file would be named twice
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", o.source(), err)
 	}

@@ -91,19 +91,23 @@ func (d *sharedDiff) line(i int) variation {
 	if known, ok := d.lines[i]; ok {
 		return known
 	}
-	var all []variant
+	type tally struct{ first, count int }
+	var all []tally
 	index := map[[2]string]int{}
 	for n, c := range d.changes {
 		l := lineOf(c.Change, i)
 		at, known := index[[2]string{l.Old, l.Text}]
 		if !known {
 			at = len(all)
-			index[[2]string{l.Old, l.Text}], all = at, append(all, variant{line: l, firstKey: d.keys[n]})
+			index[[2]string{l.Old, l.Text}], all = at, append(all, tally{first: n})
 		}
 		all[at].count++
 	}
-	slices.SortStableFunc(all, func(a, b variant) int { return cmp.Compare(a.count, b.count) })
-	rest := max(len(all)-mostShown, 0)
-	d.lines[i] = variation{slices.Concat(all[:len(all)-1-rest], all[len(all)-1:]), rest}
-	return d.lines[i]
+	slices.SortStableFunc(all, func(a, b tally) int { return cmp.Compare(a.count, b.count) })
+	v := variation{rest: max(len(all)-mostShown, 0)}
+	for _, t := range slices.Delete(all, len(all)-1-v.rest, len(all)-1) {
+		v.shown = append(v.shown, variant{lineOf(d.changes[t.first].Change, i), t.count, d.keys[t.first]})
+	}
+	d.lines[i] = v
+	return v
 }

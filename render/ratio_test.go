@@ -100,10 +100,12 @@ func BenchmarkRatioTenTimesTheChanges(b *testing.B) {
 	smallPlan, largePlan := mixedPlan(5000), mixedPlan(times*5000)
 	var small, large cost
 	for b.Loop() {
-		for range times { // for as long as the large one runs, so that both meet the same noise
+		for i := range times { // on both sides of the large one and for as long, so that both meet the same noise
+			if i == times/2 {
+				large.render(largePlan)
+			}
 			small.render(smallPlan)
 		}
-		large.render(largePlan)
 	}
 	b.ReportMetric(large.clock.Seconds()*1000/float64(b.N), "50k-ms")
 	b.ReportMetric(float64(large.bytes>>20)/float64(b.N), "50k-MiB-allocated")

@@ -131,3 +131,14 @@ func TestOneHugeValueCrowdsNothingOut(t *testing.T) {
 	})))
 	contains(t, body, "more lines", "equal characters", "éoldé", "énewé", `"small"`, "See [plan.md]")
 }
+
+func TestOddInstanceOutIsShownFirst(t *testing.T) {
+	body := comment(t, reportOf("", planJSON(100, func(i int) (string, object) {
+		cidr := fmt.Sprintf("10.%d.0.0/16", min(i/5, 6))
+		if i == 77 {
+			cidr = "0.0.0.0/0"
+		}
+		return fmt.Sprintf("a.rule[%d]", i), object{"actions": []string{"create"}, "after": object{"cidr": cidr}}
+	})))
+	contains(t, body, "cidr = (8 different values)\n+     \"0.0.0.0/0\"  # [77]\n", "\"10.6.0.0/16\"  # [30] and 68 others\n#     … 3 more values")
+}

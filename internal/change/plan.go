@@ -105,8 +105,8 @@ func Parse(data []byte) (*Plan, error) {
 		return nil, fmt.Errorf("the plan has %d resources, over the limit of %d; split the stack", len(p.Resources), MaxChanges)
 	}
 	for i := range p.Resources {
-		if p.Resources[i].Change == nil {
-			return nil, fmt.Errorf("the plan gives no change for %q; write it again with %s", p.Resources[i].Address, showCommand)
+		if r := &p.Resources[i]; r.Address == "" || r.Change == nil {
+			return nil, fmt.Errorf("entry %d of resource_changes has no address or no change; write the plan again with %s", i+1, showCommand)
 		}
 	}
 	return p, nil

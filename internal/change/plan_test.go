@@ -24,6 +24,7 @@ func TestParseSaysWhatOtherInputIs(t *testing.T) {
 		{`{"format_version":"1.2","planned_values":{}} {}`, "more text follows"},
 		{`{"format_version":"2.0","planned_values":{}}`, "upgrade tofubot"},
 		{`{"format_version":"1.2","resource_changes":[null]}`, "no change"},
+		{`{"format_version":"1.2","resource_changes":[{"change":{"actions":["delete"]}}]}`, "no address"},
 		{`{"a":` + strings.Repeat("[", change.MaxDepth), "deeper than the limit of 200"},
 		{`{"format_version":"1.2","resource_changes":[` + strings.Repeat(resource+",", change.MaxChanges) + resource + "]}", "limit of 100000"},
 	} {

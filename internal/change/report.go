@@ -1,7 +1,6 @@
 package change
 
 import (
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -37,11 +36,9 @@ func (p *Plan) Report(o Options) report.Stack {
 		}
 	}
 	roots := p.cascadeRoots()
-	for i := range p.Resources {
-		r := &p.Resources[i]
-		if r.Change.Actions.NoOp() && r.Change.Importing == nil && !moved(r) {
-			continue
-		}
+	changing := p.changing()
+	s.Changes = slices.Grow(s.Changes, len(changing))
+	for _, r := range changing {
 		c := o.resource(r)
 		if c.Replaces() { // a deposed object shares its address
 			c.Root = o.Masker.Mask(roots[r.Address])
@@ -69,6 +66,16 @@ func (p *Plan) Report(o Options) report.Stack {
 		s.Findings = append(s.Findings, f.Masked(o.Masker.Mask))
 	}
 	return s
+}
+
+func (p *Plan) changing() []*tfjson.ResourceChange {
+	var found []*tfjson.ResourceChange
+	for i := range p.Resources {
+		if r := &p.Resources[i]; !r.Change.Actions.NoOp() || r.Change.Importing != nil || moved(r) {
+			found = append(found, r)
+		}
+	}
+	return found
 }
 
 func moved(r *tfjson.ResourceChange) bool {
@@ -211,50 +218,4 @@ func (o Options) isCheckoutFile(r *tfjson.ResourceChange) bool {
 	}
 	inside, err := filepath.Rel(o.Checkout, name)
 	return err == nil && filepath.IsLocal(inside)
-}
-
-func forcingAttributes(r *tfjson.ResourceChange) []string {
-	var names []string
-	for _, path := range r.Change.ReplacePaths {
-		if steps, _ := path.([]any); len(steps) > 0 {
-			names = append(names, fmt.Sprint(steps[0]))
-		}
-	}
-	return names
-}
-
-func pathText(path any) string {
-	steps, _ := path.([]any)
-	var out strings.Builder
-	for _, step := range steps {
-		if name, ok := step.(string); ok {
-			out.WriteString("." + name)
-		} else {
-			fmt.Fprintf(&out, "[%v]", step)
-		}
-	}
-	return strings.TrimPrefix(out.String(), ".")
-}
-
-// withoutKeys turns module.a["x"].b.c[0] into module.a.b.c.
-func withoutKeys(address string) string {
-	if !strings.Contains(address, "[") {
-		return address
-	}
-	var out strings.Builder
-	inKey, inString := false, false
-	for i := 0; i < len(address); i++ {
-		switch c := address[i]; {
-		case inString && c == '\\':
-			i++
-		case inKey && c == '"':
-			inString = !inString
-		case inString:
-		case c == '[' || c == ']':
-			inKey = c == '['
-		case !inKey:
-			out.WriteByte(c)
-		}
-	}
-	return out.String()
 }

@@ -2,6 +2,7 @@ package secret
 
 import (
 	"encoding/json"
+	"errors"
 	"regexp"
 	"strings"
 )
@@ -20,7 +21,9 @@ func (m *Masker) findAssignments(s string, spans []span) []span {
 			continue
 		}
 		for _, value := range assigned(s, name, i) {
-			if value.to > value.from && !isReference(s[value.from:value.to]) {
+			if value.from == value.to {
+				i = max(i, value.to-1)
+			} else if !isReference(s[value.from:value.to]) {
 				spans, i = append(spans, value), value.to-1
 			}
 		}
@@ -112,18 +115,27 @@ func indentedBelow(s string, lineEnd, indent int) span {
 
 var jsonString = regexp.MustCompile(`"((?:[^"\\]|\\.)*)"(\s*:)?`)
 
-// stringsOfJSON returns the strings, but not the keys, in the JSON list or object at s[from].
+// stringsOfJSON returns the strings, but not the keys, in the JSON list or object at s[from],
+// and an empty span at its end. No text is read twice, or nested names would take quadratic time.
 func stringsOfJSON(s string, from int) (leaves []span, ok bool) {
-	var value json.RawMessage
-	if from == len(s) || s[from] != '[' && s[from] != '{' || json.NewDecoder(strings.NewReader(s[from:])).Decode(&value) != nil {
+	const surelyJSON = 200 // bytes that parse; a password may also start with a bracket
+	if from == len(s) || s[from] != '[' && s[from] != '{' {
 		return nil, false
+	}
+	var value json.RawMessage
+	if err := json.NewDecoder(strings.NewReader(s[from:])).Decode(&value); err != nil {
+		to := len(s)
+		if broken, ok := errors.AsType[*json.SyntaxError](err); ok {
+			to = from + int(broken.Offset) - 1
+		}
+		return []span{{from, to}}, to-from >= surelyJSON
 	}
 	for _, at := range jsonString.FindAllSubmatchIndex(value, -1) {
 		if at[4] < 0 {
 			leaves = append(leaves, span{from + at[2], from + at[3]})
 		}
 	}
-	return leaves, true
+	return append(leaves, span{from + len(value), from + len(value)}), true
 }
 
 func closingQuote(s string, from int, quote string) int {

@@ -90,6 +90,7 @@ func TestSecretsKnownByTheirForm(t *testing.T) {
 		"[db]\npassword = «two words»\nhost = db", "users:\n  - name: a\n    passwd: «$6$x y»\n    shell: sh", "{user: a, password: «b», port: 1}",
 		`{"password":"«a»","user":"b"}`, `{\"api_key\": \"«a»\", \"user\": \"b\"}`, `user: a\npassword: «b»`,
 		`{"token":«12345»,"size":1}`, `{"secrets":[{"a":"«b»"},"«c»"],"size":"1"}`,
+		"password=«[x9]y» next", `{"tokens": «`+strings.Repeat(`{"token": `, 100)+"»",
 		"chpasswd:\n  «list: |\n\n    root:abc»\nhostname: web", "  - password: |\n      «abc»\n    name: web",
 	)
 }
@@ -171,6 +172,8 @@ func TestPreviousValues(t *testing.T) {
 		"a «old-value»/«old-other» z":                     "a new-value/new-other z",
 		"useradd -m -p public\nuseradd -m -p «old-value»": "useradd -m -p public\nuseradd -m -p new-value",
 		"«" + b64("login old-value") + "»":                b64("login new-value"),
+		"web-server":                                      "new-value web-server",
+		"«new-val»":                                       "new-value",
 		"size 10, key «new-value»":                        "size 20, key new-value",
 		"#!/bin/sh\necho started\n":                       "#!/bin/sh\necho started\nlogin new-value\n",
 	} {

@@ -2,8 +2,12 @@ package secret
 
 import "strings"
 
-// anchor is how many bytes on each side of a secret say where its previous value stood.
-const anchor = 12
+const (
+	// anchor is how many bytes on each side of a secret say where its previous value stood.
+	anchor = 12
+	// mostPlaces bounds the work on one text, since each place means a search of all of it.
+	mostPlaces = 1000
+)
 
 // AddPrevious makes secret whatever stood in before where after now holds a known secret. Nothing
 // else gives away the old value of a secret that is known only by its variable's name.
@@ -19,7 +23,8 @@ func (l *literals) eachPrevious(before, after string, visit func(string)) {
 		return
 	}
 	spans := merge(findEncoded(after, l.find(after, nil), func(decoded string) bool { return len(l.find(decoded, nil)) > 0 }))
-	for i, at := range spans {
+	tried := 0
+	for i, at := range spans[:min(len(spans), mostPlaces)] {
 		current := after[at.from:at.to]
 		left, right := after[max(at.from-anchor, 0):at.from], after[at.to:min(at.to+anchor, len(after))]
 		if i > 0 {
@@ -28,15 +33,16 @@ func (l *literals) eachPrevious(before, after string, visit func(string)) {
 		if i+1 < len(spans) {
 			right = right[:min(len(right), spans[i+1].from-at.to)]
 		}
-		for rest, found := before, true; found; {
-			if _, rest, found = strings.Cut(rest, left); !found {
-				break
-			}
+		for _, rest, found := strings.Cut(before, left); found; _, rest, found = strings.Cut(rest, left) {
 			old := upTo(rest, right, isMultiline(current))
 			// Text that is still there was not replaced, so the place is further on.
-			if found = left != "" && old != current && strings.Contains(after, left+old); !found {
+			if strings.Contains(current, old) || !strings.Contains(after, left+old) {
 				visit(old)
 				before = rest[len(old):]
+				break
+			}
+			if tried++; left == "" || tried > mostPlaces {
+				break
 			}
 		}
 	}
