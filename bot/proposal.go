@@ -88,6 +88,9 @@ func (j *job) propose(ctx context.Context, c *checkout, f changeFacts, chosen []
 	if err != nil {
 		return err
 	}
+	for _, path := range f.ledger.HeldBy(f.mergeRequest) {
+		former[path] = f.ledger.Stacks[path]
+	}
 	entries := map[string]state.Entry{}
 	if slices.ContainsFunc(plans, func(plan *planner.Plan) bool { return plan.StartsEmpty }) {
 		maps.Copy(entries, merged(f.ledger.Stacks))

@@ -23,7 +23,7 @@ type shard[Part any] struct {
 func (j *job) sharded() bool { return j.env.InCI() && j.env.Shards > 1 }
 
 func (j *job) shardFile(command string, index any) string {
-	return fmt.Sprintf("%s/shards/%s/%s-%v.json", outputFolder, j.env.Environment, command, index)
+	return fmt.Sprintf("%s/shards/%s+%s-%v.json", outputFolder, j.env.Environment, command, index)
 }
 
 // ownShare deals the stacks out to the parallel jobs. A stack stays with its first upstream stack,

@@ -2,6 +2,7 @@ package bot
 
 import (
 	"context"
+	"slices"
 
 	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/git"
@@ -68,6 +69,9 @@ func (j *job) survey(ctx context.Context, c *checkout, ledger state.Ledger) (*su
 		if p.pending, err = j.landings(ctx, j.branch(c.settings), since.touches[st.Path]); err != nil {
 			return nil, err
 		}
+		if err := j.addLandedHolder(ctx, p); err != nil {
+			return nil, err
+		}
 		if p.ahead = since.ahead; since.rewritten {
 			p.pending = []gate.Landing{{Commit: c.commit}}
 		}
@@ -78,6 +82,22 @@ func (j *job) survey(ctx context.Context, c *checkout, ledger state.Ledger) (*su
 	}
 	s.orphans, err = j.orphans(ctx, c, merged(ledger.Stacks))
 	return s, err
+}
+
+// addLandedHolder counts the merge of a holder that took its change back. That merge touches none of the
+// stack's files, and still changes what is applied.
+func (j *job) addLandedHolder(ctx context.Context, p *position) error {
+	holder := p.entry.Hold.MergeRequest
+	if !p.holder.Landed || slices.ContainsFunc(p.pending, func(l gate.Landing) bool { return l.MergeRequest == holder }) {
+		return nil
+	}
+	mr, err := j.gitlab.MergeRequest(ctx, holder)
+	at := slices.IndexFunc(p.pending, func(l gate.Landing) bool { return l.MergedAt.After(mr.MergedAt) })
+	if at < 0 {
+		at = len(p.pending)
+	}
+	p.pending = slices.Insert(p.pending, at, gate.Landing{Commit: mr.Landed, MergeRequest: holder, Head: mr.Head, MergedAt: mr.MergedAt})
+	return err
 }
 
 func (j *job) inputs(ctx context.Context, c *checkout) (map[string]string, error) {

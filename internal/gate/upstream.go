@@ -7,8 +7,8 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
 
-// lookupErrors are what the tool says of a remote state, or an output of one, that does not exist yet.
-var lookupErrors = []string{"Unable to find remote state", "Unsupported attribute", "Invalid index"}
+// lookupErrors are what the tool says of a remote output that does not exist yet.
+var lookupErrors = []string{"Unsupported attribute", "Invalid index"}
 
 // AwaitUpstream turns a failure into a wait, where all that failed is a look-up of something that an
 // upstream plan has yet to create.
@@ -20,7 +20,7 @@ func AwaitUpstream(plan *report.Stack, upstream []string, plans map[string]repor
 		}
 	}
 	otherError := func(d report.Diagnostic) bool {
-		return d.Error && !slices.Contains(lookupErrors, d.Summary) && !strings.Contains("."+d.Address, ".data.")
+		return d.Error && !slices.Contains(lookupErrors, d.Summary) && !strings.Contains("."+d.Address, ".data.") && !strings.Contains(d.Summary, "remote state")
 	}
 	if !plan.Failed || len(awaited) == 0 || slices.ContainsFunc(plan.Diagnostics, otherError) {
 		return
@@ -28,7 +28,7 @@ func AwaitUpstream(plan *report.Stack, upstream []string, plans map[string]repor
 	var said []string
 	for _, d := range plan.Diagnostics {
 		if d.Error {
-			said = append(said, d.Summary+": "+d.Detail)
+			said = append(said, strings.TrimSuffix(d.Summary+": "+d.Detail, ": "))
 		}
 	}
 	waits := report.Find(report.Warning, report.AwaitsUpstream).Listing(awaited).Showing(strings.Join(slices.Compact(said), "\n"))
