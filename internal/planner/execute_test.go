@@ -151,7 +151,7 @@ func TestHeldLock(t *testing.T) {
 	}
 }
 
-// slowApply starts an apply, and returns once a provisioner hangs. The tool's last upload takes long
+// slowApply starts an apply, and returns once a provisioner hangs. The uploads take long
 // enough for a second interrupt to arrive, if anything sends one.
 func slowApply(t *testing.T, wrapper string) (p *project, toolPID, wrapperPID int, stop func() Result) {
 	t.Helper()
@@ -163,7 +163,7 @@ func slowApply(t *testing.T, wrapper string) (p *project, toolPID, wrapperPID in
 	done := make(chan Result, 1)
 	go func() { done <- plan.Execute(ctx, locking) }()
 	p.await("the provisioner", exists(p.path("app/tool.pid")))
-	t.Cleanup(store.Fail(s3test.Fault{Method: "PUT", Suffix: p.key(), Times: 1, Before: func() { time.Sleep(2 * time.Second) }}))
+	t.Cleanup(store.Fail(s3test.Fault{Method: "PUT", Suffix: p.key(), Before: func() { time.Sleep(2 * time.Second) }}))
 	pid := func(path string) int {
 		data, _ := os.ReadFile(path)
 		n, err := strconv.Atoi(strings.TrimSpace(string(data)))
