@@ -114,7 +114,8 @@ func (e Env) Require(names ...string) error {
 	var missing []string
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		if slices.Contains(names, name) && !known[name].set {
-			missing = append(missing, name+": "+known[name].hint)
+			// After a colon, the masker would take the hint for the token.
+			missing = append(missing, name+" is not set; "+known[name].hint)
 		}
 	}
 	if len(missing) == 0 {

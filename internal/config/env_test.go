@@ -68,7 +68,7 @@ func TestVariables(t *testing.T) {
 	check(t, err)
 	equal(t, []any{env.Token, env.RefProtected, env.InCI(), env.GitLabURL(), env.Project()}, []any{"pasted", true, false, "u", "a/b"})
 	check(t, env.Require("TOFUBOT_TOKEN", "CI_API_V4_URL", "CI_PROJECT_ID"))
-	says(t, env.Require("TOFUBOT_PLAN_TOKEN", "CI_MERGE_REQUEST_IID"), "TOFUBOT_PLAN_TOKEN: add", "CI_MERGE_REQUEST_IID: run")
+	says(t, env.Require("TOFUBOT_PLAN_TOKEN", "CI_MERGE_REQUEST_IID"), "TOFUBOT_PLAN_TOKEN is not set; add", "CI_MERGE_REQUEST_IID is not set; run")
 
 	_, err = load(t, "TOFUBOT_ENVIRONMENT=../x")
 	says(t, err, "TOFUBOT_ENVIRONMENT", "only letters")
