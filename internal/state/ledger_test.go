@@ -1,0 +1,167 @@
+package state
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"os"
+	"reflect"
+	"slices"
+	"sync"
+	"testing"
+
+	"gitlab.com/tofubot/tofubot/internal/state/s3test"
+)
+
+const ledgerKey = "tofubot/staging/ledger.json"
+
+func openBook(t *testing.T, store *Store) *Book {
+	t.Helper()
+	book, err := OpenBook(t.Context(), store, "staging")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return book
+}
+
+func handle(t *testing.T, book *Book, command int64) {
+	t.Helper()
+	// Not Handle, which would hide a change that is made twice.
+	if err := book.Update(t.Context(), func(l *Ledger) error { l.Commands = append(l.Commands, command); return nil }); err != nil {
+		t.Error(err)
+	}
+}
+
+func wantCommands(t *testing.T, book *Book, want ...int64) {
+	t.Helper()
+	if got := slices.Sorted(slices.Values(book.Ledger().Commands)); !slices.Equal(got, want) {
+		t.Errorf("got the commands %v, want %v", got, want)
+	}
+}
+
+// The fixture stands for the ledgers in users' buckets. Never change it: add another for a new format.
+func TestLedgerOfFormat1IsReadWhole(t *testing.T) {
+	t.Parallel()
+	store, server := startStore(t)
+	fixture, err := os.ReadFile("testdata/ledger-1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server.Put(ledgerKey, fixture)
+	l := openBook(t, store).Ledger()
+
+	var stored, read any
+	encoded, err := json.Marshal(l)
+	if err := errors.Join(err, json.Unmarshal(fixture, &stored), json.Unmarshal(encoded, &read)); err != nil || !reflect.DeepEqual(stored, read) {
+		t.Errorf("the ledger was read as %s, %v", encoded, err)
+	}
+	for fact, holds := range map[string]bool{
+		"app is applied":           l.Stacks["app"].Attempt.Status.Good() && !l.Stacks["app"].Due("a1") && !l.Stacks["app"].Unfinished(),
+		"!12 holds app":            slices.Equal(l.HeldBy(12), []string{"app"}),
+		"!9 has released dns":      len(l.HeldBy(9)) == 0,
+		"dns needs another plan":   l.Stacks["dns"].Due("n1"),
+		"db awaits its rescue":     l.Stacks["db"].Unfinished(),
+		"net's apply has no end":   l.Stacks["net"].Unfinished(),
+		"a command awaits a reply": l.Untold[0].Origin.Command == 812,
+	} {
+		if !holds {
+			t.Errorf("the ledger no longer says that %s", fact)
+		}
+	}
+}
+
+func TestALedgerThatCannotBeReadIsNeverAnEmptyOne(t *testing.T) {
+	t.Parallel()
+	store, server := startStore(t)
+	for content, words := range map[string]string{
+		`{"format":2,"stacks":{}}`:                "(format 2); upgrade tofubot",
+		`{"stacks":["another shape"],"format":2}`: "(format 2); upgrade tofubot",
+		`{"format":1,"stacks":{"ne`:               "damaged",
+		`{"format":1,"stacks":[]}`:                "damaged",
+		`{}`:                                      "damaged",
+		``:                                        "damaged",
+	} {
+		server.Put(ledgerKey, []byte(content))
+		_, err := OpenBook(t.Context(), store, "staging")
+		wantErrorWith(t, err, words)
+	}
+	server.Delete(ledgerKey)
+	if l := openBook(t, store).Ledger(); l.Format != 0 || l.Stacks == nil {
+		t.Errorf("with no ledger: got %+v", l)
+	}
+	server.Fail(s3test.Fault{Status: http.StatusForbidden})
+	_, err := OpenBook(t.Context(), store, "staging")
+	wantErrorWith(t, err, "403")
+}
+
+func TestUpdateLosesNoOtherWriteOnAnyStore(t *testing.T) {
+	t.Parallel()
+	for name, kind := range kindsOfStore {
+		t.Run(name, func(t *testing.T) {
+			store, server := startStore(t)
+			server.SetConditions(kind.conditions)
+			one, other := openBook(t, store), openBook(t, store)
+			handle(t, one, 1)
+			handle(t, other, 2)
+			var stacks sync.WaitGroup
+			for command := range int64(3) {
+				stacks.Go(func() { handle(t, one, 3+command) })
+			}
+			stacks.Wait()
+			wantCommands(t, openBook(t, store), 1, 2, 3, 4, 5)
+		})
+	}
+}
+
+func TestUpdateTakesEffectOnceOrNotAtAll(t *testing.T) {
+	t.Parallel()
+	store, server := startStore(t)
+	book := openBook(t, store)
+	server.Fail(s3test.Fault{Method: http.MethodPut, Suffix: ledgerKey, Times: 1, Stored: true, Status: s3test.Disconnect})
+	handle(t, book, 1)
+
+	requests, refusal := len(server.Requests()), errors.New("no")
+	for _, want := range []error{nil, refusal} {
+		err := book.Update(t.Context(), func(l *Ledger) error {
+			if want != nil {
+				l.Edit("net", func(e *Entry) { e.Inputs = "new" })
+			}
+			return want
+		})
+		if !errors.Is(err, want) || len(server.Requests()) != requests {
+			t.Errorf("got %v and %v, want %v and no request", err, server.Requests()[requests:], want)
+		}
+	}
+
+	server.Fail(s3test.Fault{Method: http.MethodPut, Status: http.StatusForbidden})
+	wantErrorWith(t, book.Update(t.Context(), func(l *Ledger) error { l.Handle(2); return nil }), "write the ledger")
+	wantCommands(t, book, 1)
+	wantCommands(t, openBook(t, store), 1)
+	if stacks := book.Ledger().Stacks; len(stacks) > 0 {
+		t.Errorf("a refused change left %v", stacks)
+	}
+}
+
+func TestUpdateLeavesANewerFormatAlone(t *testing.T) {
+	t.Parallel()
+	const newer = `{"format":2}`
+	store, server := startStore(t)
+	book := openBook(t, store)
+	server.Put(ledgerKey, []byte(newer))
+	wantErrorWith(t, book.Update(t.Context(), func(*Ledger) error { return nil }), "upgrade tofubot")
+	if got := string(server.Get(ledgerKey)); got != newer {
+		t.Errorf("the ledger became %s", got)
+	}
+}
+
+func TestHandleKeepsTheLatestCommands(t *testing.T) {
+	t.Parallel()
+	var l Ledger
+	for command := range int64(keptCommands + 2) {
+		l.Handle(command)
+		l.Handle(command)
+	}
+	if len(l.Commands) != keptCommands || l.Commands[0] != 2 || l.Commands[keptCommands-1] != keptCommands+1 {
+		t.Errorf("got %v", l.Commands)
+	}
+}
