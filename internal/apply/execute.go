@@ -44,7 +44,7 @@ func (r *run) execute(ctx context.Context, t Target, plan *planner.Plan) report.
 	}
 	r.finish(ctx, t, attempt, &o, lost)
 	if o.Status == report.Failed && lost == (loss{}) && r.stop.Err() == nil {
-		if remainder := r.Planner.Plan(r.stop, []*stack.Stack{t.Stack})[0].Report; remainder.Planned() {
+		if remainder := r.Planner.Plan(r.stop, []*stack.Stack{t.Stack})[0].Report; remainder.Planned() && len(remainder.Changes) > 0 {
 			o.Remainder = &remainder
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -34,6 +35,8 @@ func (r *run) secure(ctx context.Context, t Target, g guard, errored []byte, o *
 	if errored == nil {
 		return ""
 	}
+	// The tool's own advice names a file that ends with the job.
+	o.Diagnostics = slices.DeleteFunc(o.Diagnostics, func(d report.Diagnostic) bool { return strings.Contains(d.Detail, "state push errored.tfstate") })
 	// The file comes first: the runner may kill us during the retries.
 	file := path.Join(rescueFolder, r.Env.Environment+"-"+strings.Trim(unsafeInName.ReplaceAllString(t.Stack.Path, "-"), "-")+"-"+report.ID(t.Stack.Path)[:6]+".tfstate.age")
 	variable, passphrase := "TOFUBOT_RESCUE_PASSPHRASE", cmp.Or(r.Env.RescuePassphrase, r.Env.Token)
