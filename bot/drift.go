@@ -70,21 +70,15 @@ type inspection struct {
 
 func (j *job) joinDriftShards(in *inspection) error {
 	parts, missing, err := readShards[inspection](j, "drift")
-	var reported []string
 	for _, part := range parts {
 		if part.Commit != "" {
 			in.Commit, in.Settings, j.isDefault = part.Commit, part.Settings, part.Default
 		}
-		for _, c := range part.Checks {
-			if !slices.Contains(reported, c.Stack.Path) {
-				in.Checks, reported = append(in.Checks, c), append(reported, c.Stack.Path)
-			}
-		}
-		in.Findings, in.Expected = append(in.Findings, part.Findings...), append(in.Expected, part.Expected...)
+		in.Checks, in.Findings = append(in.Checks, part.Checks...), append(in.Findings, part.Findings...)
+		in.Expected = append(in.Expected, part.Expected...)
 	}
-	for _, s := range unreported(in.Expected, reported) {
-		in.Checks = append(in.Checks, drift.Check{Stack: s})
-	}
+	in.Checks = gather(in.Expected, in.Checks, func(c drift.Check) string { return c.Stack.Path },
+		func(path string) drift.Check { return drift.Check{Stack: unreported(path)} })
 	in.Findings = distinct(append(missing, in.Findings...))
 	return err
 }

@@ -125,23 +125,24 @@ func (j *job) rewind(ctx context.Context, tip *checkout, book *state.Book, befor
 	})
 }
 
-// otherLedgers returns the ledgers that other environments keep in the same bucket.
+// otherLedgers returns the ledgers that other environments keep in the same bucket. A key may be limited
+// to its own environment's objects, and another environment may run a newer release.
 func (j *job) otherLedgers(ctx context.Context, c *checkout) (map[string]state.Ledger, error) {
 	store, err := j.ledgerStore(c)
 	if err != nil {
 		return nil, err
 	}
 	names, err := store.Environments(ctx)
+	if err != nil && !state.OutOfReach(err) {
+		return nil, err
+	}
 	ledgers := map[string]state.Ledger{}
-	for _, name := range names {
-		if name == j.env.Environment {
-			continue
-		}
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == j.env.Environment }) {
 		book, err := state.OpenBook(ctx, store, name)
-		if err != nil {
+		if err != nil && !state.OutOfReach(err) {
 			return nil, err
 		}
 		ledgers[name] = book.Ledger()
 	}
-	return ledgers, err
+	return ledgers, nil
 }

@@ -4,18 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
-	"gitlab.com/tofubot/tofubot/internal/command"
 	"gitlab.com/tofubot/tofubot/internal/git"
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/render"
 )
 
 // PlanOptions are the options of Plan.
@@ -80,7 +76,7 @@ func (j *job) planMergeRequest(ctx context.Context, publish bool) error {
 		// The comment must not go on showing an older commit's plan.
 		p.Findings = append(p.Findings, j.failure(err))
 	}
-	if j.env.Token != "" {
+	if j.env.Token != "" && !p.empty() {
 		p.Findings = distinct(append(p.Findings, report.Find(report.Warning, report.TokenExposed)))
 	}
 	if j.sharded() && !publish {
@@ -148,88 +144,20 @@ func (j *job) proposeConflict(ctx context.Context, tip *checkout, mr gitlab.Merg
 
 func (j *job) joinPlanShards(p *proposal) error {
 	parts, missing, err := readShards[proposal](j, "plan")
-	var reported []string
-	var joined proposal
-	for i, part := range parts {
-		if i == 0 || joined.When == "" {
-			p.Plan, p.Started, j.isDefault = part.Plan, part.Started, part.Default
+	var stacks []report.Stack
+	var expected []string
+	findings := missing
+	*p = proposal{}
+	for _, part := range parts {
+		// A shard that failed early knows no settings.
+		if p.When == "" {
+			p.Plan, j.isDefault = part.Plan, part.Default || part.When == ""
 		}
-		joined.When = p.When
-		joined.Stacks, joined.Findings = append(joined.Stacks, part.Stacks...), append(joined.Findings, part.Findings...)
-		joined.Expected = append(joined.Expected, part.Expected...)
+		if part.Started.After(p.Started) {
+			p.Started = part.Started
+		}
+		stacks, findings, expected = append(stacks, part.Stacks...), append(findings, part.Findings...), append(expected, part.Expected...)
 	}
-	slices.SortStableFunc(joined.Stacks, func(a, b report.Stack) int {
-		return slices.Index(joined.Expected, a.Path) - slices.Index(joined.Expected, b.Path)
-	})
-	joined.Stacks = slices.CompactFunc(joined.Stacks, func(a, b report.Stack) bool { return a.Path == b.Path })
-	for _, s := range joined.Stacks {
-		reported = append(reported, s.Path)
-	}
-	p.Stacks, p.Findings = append(joined.Stacks, unreported(joined.Expected, reported)...), distinct(append(missing, joined.Findings...))
+	p.Stacks, p.Findings = gather(expected, stacks, func(s report.Stack) string { return s.Path }, unreported), distinct(findings)
 	return err
-}
-
-func (j *job) planWorkingTree(ctx context.Context, o PlanOptions) error {
-	c, err := j.readWorkingTree(ctx, o.Base)
-	if err != nil {
-		return err
-	}
-	facts, err := j.changeFacts(ctx, c, 0)
-	if err != nil {
-		return err
-	}
-	chosen := facts.stacks
-	if len(o.Stacks) > 0 {
-		if chosen, err = j.selectStacks(c, o.Stacks...); err != nil {
-			return err
-		}
-	}
-	var p proposal
-	if err := j.propose(ctx, c, facts, chosen, &p); err != nil {
-		return err
-	}
-	switch p.When = ""; {
-	case p.empty():
-		j.logf("The working tree's changes affect no stack. To plan one anyway: tofubot plan -d STACK")
-	case o.Full:
-		fmt.Fprintln(j.stdout, render.PlanFile(p.Plan))
-	default:
-		fmt.Fprintln(j.stdout, render.PlanComment(p.Plan))
-	}
-	return j.verdict(p.Plan)
-}
-
-// readWorkingTree reads the files as they are. Its base is empty if there is nothing to compare them with.
-func (j *job) readWorkingTree(ctx context.Context, against string) (*checkout, error) {
-	c, err := j.read(ctx, "", "", nil)
-	if err != nil {
-		return nil, err
-	}
-	revision := against
-	if against == "" {
-		branch, _ := j.repo.DefaultBranch(ctx)
-		revision = "origin/" + cmp.Or(j.branch(c.settings), branch)
-	}
-	tip, err := j.repo.Resolve(ctx, revision)
-	if err != nil && against == "" {
-		return c, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("--base: %w", err)
-	}
-	head, err := j.repo.Head(ctx)
-	if err == nil {
-		c.base, err = j.repo.MergeBase(ctx, tip, head)
-	}
-	return c, err
-}
-
-// selectStacks finds the stacks that an operator named.
-func (j *job) selectStacks(c *checkout, names ...string) ([]string, error) {
-	all := pathsOf(c.stacks.Stacks)
-	chosen, unknown := command.Command{Stacks: names}.Select(all)
-	if len(unknown) > 0 {
-		return nil, fmt.Errorf("%q is not a stack; name one by its path from the repository's root: %s", unknown[0].Args["stack"], strings.Join(all, ", "))
-	}
-	return chosen, nil
 }

@@ -70,16 +70,29 @@ func readShards[Part any](j *job, command string) (parts []Part, missing []repor
 	return parts, missing, err
 }
 
-// unreported returns a failed report for each expected stack that no shard reported.
-func unreported(expected, reported []string) []report.Stack {
-	var stacks []report.Stack
-	slices.Sort(expected)
-	for _, path := range slices.Compact(expected) {
-		if !slices.Contains(reported, path) {
-			stacks = append(stacks, report.Failure(path, "No parallel job reported this stack; run the pipeline again"))
+// gather returns one result for each stack that a shard expected or reported. Shards that saw different
+// tips may have dealt the stacks out differently, and so left one out or planned it twice.
+func gather[Result any](expected []string, results []Result, pathOf func(Result) string, missing func(path string) Result) []Result {
+	byPath := map[string]Result{}
+	for _, r := range results {
+		byPath[pathOf(r)], expected = r, append(expected, pathOf(r))
+	}
+	var all []Result
+	seen := map[string]bool{}
+	for _, path := range expected {
+		r, reported := byPath[path]
+		if !reported {
+			r = missing(path)
+		}
+		if !seen[path] {
+			all, seen[path] = append(all, r), true
 		}
 	}
-	return stacks
+	return all
+}
+
+func unreported(path string) report.Stack {
+	return report.Failure(path, "No parallel job reported this stack; run the pipeline again")
 }
 
 // distinct drops the findings that several shards made alike.

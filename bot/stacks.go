@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -42,17 +43,24 @@ func Stacks(ctx context.Context, o StacksOptions) error {
 		if err != nil {
 			return err
 		}
-		listed := j.list(c, facts)
+		listed, others := j.list(c, facts), map[string]string{}
+		maps.Copy(others, c.stacks.Others)
 		if o.JSON {
 			out := json.NewEncoder(j.stdout)
 			out.SetIndent("", "  ")
-			return out.Encode(map[string]any{"environment": j.env.Environment, "stacks": listed})
+			return out.Encode(map[string]any{"environment": j.env.Environment, "stacks": listed, "not_stacks": others})
 		}
 		if len(listed) == 0 {
 			j.logf("No folder holds a root module.")
 		}
 		for _, s := range listed {
 			s.print(j.stdout)
+		}
+		if len(others) > 0 {
+			fmt.Fprintln(j.stdout, "\nNot stacks:")
+		}
+		for _, dir := range slices.Sorted(maps.Keys(others)) {
+			fmt.Fprintf(j.stdout, "  %s: %s\n", dir, others[dir])
 		}
 		return nil
 	})

@@ -46,7 +46,7 @@ func (j *job) survey(ctx context.Context, c *checkout, ledger state.Ledger) (*su
 	stretches := map[string]*stretch{c.commit: {}}
 	for _, st := range c.stacks.Stacks {
 		entry, known := ledger.Stacks[st.Path]
-		if entry.Key == "" {
+		if entry.Key == "" && len(st.Broken) == 0 {
 			entry.Bucket, entry.Key = st.Backend.Bucket, st.Backend.Key
 		}
 		if !known {

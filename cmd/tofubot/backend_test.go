@@ -48,6 +48,10 @@ func TestTwoEnvironmentsMayNotShareAState(t *testing.T) {
 	pipeline := mr.Merge()
 	pipeline.Run().Want(0)
 	pipeline.Run(sandbox.Env("production")).Want(1, "The environment `staging` uses the same state")
+
+	// A ledger that this release cannot read stops only its own environment.
+	s.S3.Put(sandbox.LedgerKey("production"), []byte(`{"format":99}`))
+	s.Deploy(files{"dns/main.tf": resource("zone", "1")})
 }
 
 func TestCase29ARenamedStackKeepsItsState(t *testing.T) {

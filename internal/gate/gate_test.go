@@ -97,12 +97,13 @@ func TestGuardrails(t *testing.T) {
 	for address, protected := range map[string]bool{
 		"-openstack_blockstorage_volume_v3.data":                 true,
 		`-module.app["a"].openstack_blockstorage_volume_v3.data`: true,
-		"-module.db.x.y":    true,
-		"-module.db[0].x.y": true,
-		"-x.one[3]":         true,
-		"-x.one_more":       false,
-		"-module.dbx.x.y":   false,
-		"module.db.x.y":     false,
+		"-module.db.x.y":       true,
+		"-module.db[0].x.y":    true,
+		"-x.one[3]":            true,
+		"-module.(secret).x.y": true,
+		"-x.one_more":          false,
+		"-module.dbx.x.y":      false,
+		"module.db.x.y":        false,
 	} {
 		if got := len(Guardrails(plan(address), rules)) > 0; got != protected {
 			t.Errorf("%s: protected is %v", address, got)

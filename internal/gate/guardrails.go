@@ -5,6 +5,7 @@ import (
 
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/text"
 )
 
@@ -14,8 +15,10 @@ func Guardrails(plan report.Stack, g config.Guardrails) []report.Refusal {
 	protects := protector(g.Protect)
 	var protected []string
 	for i := range destroyed {
-		// Moving a resource out from under its pattern does not lift the protection.
-		if c := &destroyed[i]; protects.Match(c.Address, c.Block) || c.MovedFrom != "" && protects.Match(c.MovedFrom) {
+		c := &destroyed[i]
+		// Neither a move nor a mask over part of the address lifts the protection.
+		masked := !protects.Empty() && strings.Contains(c.Address+c.MovedFrom, secret.Mask)
+		if masked || protects.Match(c.Address, c.Block) || c.MovedFrom != "" && protects.Match(c.MovedFrom) {
 			protected = append(protected, c.Address)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 )
 
@@ -34,10 +35,18 @@ func (b *Book) read(ctx context.Context) error {
 	}
 	ledger, err := decodeLedger(stored)
 	if err != nil {
-		return fmt.Errorf("the ledger %s: %w", b.key, err)
+		return unreadableError{fmt.Errorf("the ledger %s: %w", b.key, err)}
 	}
 	b.stored, b.ledger = stored, ledger
 	return nil
+}
+
+type unreadableError struct{ error }
+
+// OutOfReach reports whether a ledger is one that this job may not read, or cannot. Trying again would not help.
+func OutOfReach(err error) bool {
+	_, unreadable := errors.AsType[unreadableError](err)
+	return unreadable || answerIn(err).StatusCode == http.StatusForbidden
 }
 
 func decodeLedger(stored Object) (Ledger, error) {
