@@ -57,7 +57,7 @@ func rootCommand() *cobra.Command {
 	root.AddGroup(&cobra.Group{ID: "jobs", Title: "CI jobs:"}, &cobra.Group{ID: "terminal", Title: "At a terminal:"})
 	for group, commands := range map[string][]*cobra.Command{
 		"jobs":     {planCommand(), applyCommand(), commandCommand(), driftCommand()},
-		"terminal": {renderCommand(), stacksCommand(), execCommand(), schemaCommand()},
+		"terminal": {renderCommand(), stacksCommand(), execCommand(), setupCommand(), doctorCommand(), schemaCommand()},
 	} {
 		for _, c := range commands {
 			c.GroupID = group
