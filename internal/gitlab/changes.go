@@ -86,7 +86,7 @@ func (c *Client) setVariable(ctx context.Context, v setup.Variable, exists bool)
 		}, c.variables, func(stored setup.Variable) bool { return stored == v })
 	}
 	fields := &api.UpdateProjectVariableOptions{Filter: &api.VariableFilter{EnvironmentScope: v.Scope}, Protected: &v.Protected}
-	if !v.Hidden {
+	if v.Value != "" { // a hidden one reads as empty
 		fields.Value, fields.Masked, fields.VariableType = &v.Value, &v.Masked, &kind
 	}
 	_, err := call(ctx, c, a, func(o options) (*api.ProjectVariable, *api.Response, error) {

@@ -134,7 +134,7 @@ func (p Project) CheckBranches(environments []Environment, bot Identity) []Check
 		found = append(found, Warn(name, "Developers may push or merge to the protected "+rule.Name+", and so can run code with write credentials",
 			"Allow only Maintainers "+inProtection+", unless you trust every Developer with them."))
 	}
-	return orPass(found, name, "protected: "+strings.Join(branches, ", "))
+	return orPass(found, name, strings.Join(branches, " and ")+" protected from Developers")
 }
 
 // CheckForks judges whether a fork's code can run with the project's variables.

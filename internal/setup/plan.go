@@ -93,6 +93,10 @@ func (p Project) Plan(w Wish) (changes []Change, left []Check) {
 		changes = append(changes, ForbidForks{})
 	}
 	changes = append(changes, p.planVariables(w)...)
+	for _, v := range where(p.Variables, func(v Variable) bool { return v.Hidden && (v.Key == TokenVariable || v.Key == PlanTokenVariable) }) {
+		left = append(left, Warn("Token variables", v.String()+" is hidden, so setup cannot tell when it is out of date",
+			"After rotating the token, edit it "+inVariables+"."))
+	}
 	if p.runsPipelines(w.Bot) {
 		if !w.NoDrift {
 			changes = append(changes, p.planSchedule(driftWord, Schedule{Description: templates.DriftSchedule, Cron: "10 3 * * *"}, w.Cron, w.Timezone)...)
@@ -137,7 +141,9 @@ func mendVariable(v Variable, token string, inUse bool) SetVariable {
 	if c.Protected = v.Key == TokenVariable; c.Protected != v.Protected {
 		c.Differs = append(c.Differs, protection(c.Protected))
 	}
-	if !inUse || v.Hidden || strings.HasPrefix(v.Value, "$") {
+	// Only a token that has been checked may lose its protection.
+	exposed := v.Protected && !c.Protected
+	if !inUse || !exposed && (v.Hidden || strings.HasPrefix(v.Value, "$")) {
 		return c
 	}
 	if v.Value != token {

@@ -126,8 +126,17 @@ func (s *Server) Options() Options {
 
 // Configure changes the options, other than Project and TLS.
 func (s *Server) Configure(change func(*Options)) {
+	edit(s, func() *Options { return &s.options }, change)
+}
+
+// edit runs change without the lock, so that it may use the server.
+func edit[T any](s *Server, field func() *T, change func(*T)) {
+	unlock := s.lock()
+	value := *field()
+	unlock()
+	change(&value)
 	defer s.lock()()
-	change(&s.options)
+	*field() = value
 }
 
 // Now is the server's time, as its Date headers tell it.

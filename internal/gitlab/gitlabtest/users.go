@@ -54,8 +54,7 @@ func (s *Server) AddUser(username string, role int) User {
 
 // SetAccess changes a user's role or token.
 func (s *Server) SetAccess(u User, change func(*Access)) {
-	defer s.lock()()
-	change(&s.account(u).Access)
+	edit(s, func() *Access { return &s.account(u).Access }, change)
 }
 
 // account treats a user it does not know as an outsider.
