@@ -84,7 +84,7 @@ func (c *cloud) inspect(ctx context.Context, plans []*Plan) {
 	}
 	stacks := make([]openstack.Stack, len(plans))
 	for i, p := range plans {
-		stacks[i], p.document = cloudStack(p), nil
+		stacks[i] = cloudStack(p)
 	}
 	ask := c.inspector.Check
 	if c.drift {

@@ -38,7 +38,7 @@ type Result struct {
 	Interrupted bool
 	// Died is set if the tool ended without saving its state, and KeptLock if it could not release its lock.
 	Died, KeptLock bool
-	Findings    []report.Finding
+	Findings       []report.Finding
 	// ErroredState is the state that the tool could not upload, as the backend would have stored it.
 	ErroredState []byte
 }

@@ -26,7 +26,7 @@ type Plan struct {
 	spent   time.Duration
 	// digest is what the plan file does, whatever a caller has since done to Report.
 	digest report.Digest
-	// onOpenStack is set if the cloud is to be asked about the stack, and document is kept until it was.
+	// onOpenStack is set if the cloud is to be asked about the stack. document is then kept, also for a failed apply.
 	onOpenStack bool
 	document    []byte
 }
