@@ -33,7 +33,9 @@ func TestOpenStackIsAskedOnlyWhereItIsUsed(t *testing.T) {
 		t.Setenv(name, value)
 	}
 	p := newProject(t, files{"app/main.tf": oneResource, "app/shown": newImage})
-	p.plan()
+	if p.plan().document != nil {
+		t.Error("the plan's JSON is kept, though no fault look-up will need it")
+	}
 	if p.close(); calls.Load() > 0 {
 		t.Error("a stack without the provider called Keystone")
 	}
@@ -47,7 +49,7 @@ func TestOpenStackIsAskedOnlyWhereItIsUsed(t *testing.T) {
 	p.write(files{".tofubot.yml": "openstack: {checks: block}"})
 	plan := p.plan()
 	r := plan.Report
-	if calls.Load() == 0 || r.Changes[0].Harm != openstack.Rebuild || !r.Has(openstack.Unchecked) || len(r.Blocking()) > 0 || plan.document != nil {
+	if calls.Load() == 0 || r.Changes[0].Harm != openstack.Rebuild || !r.Has(openstack.Unchecked) || len(r.Blocking()) > 0 || plan.document == nil {
 		t.Errorf("%d calls, %s", calls.Load(), asJSON(r))
 	}
 	p.leaksNone(r, "keystone-passphrase")
