@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/base64"
 	"net/http"
 	"os"
 	"regexp"
@@ -121,6 +122,25 @@ func TestCase06ANewerStateIsNeverOverwritten(t *testing.T) {
 	failed := mr.Merge().Run().Want(1)
 	wantEqual(t, "the stored state", string(s.S3.Get(netKey)), newer)
 	wantText(t, only(t, mr.Answers()), "Someone else has written the state since", only(t, rescued(failed)))
+}
+
+func TestCase06AStateThatFitsNowhereElseGoesToTheLogEncrypted(t *testing.T) {
+	s := start(t)
+	mr := reviewed(s, files{"net/main.tf": s.Journaled("router")})
+	mend := s.S3.Fail(refusingUploads(netKey, 0))
+	failed := mr.Merge().Run(sandbox.Untracked(files{".tofubot/rescue": "in the way"})).Want(1, "neither uploaded nor written")
+	mend()
+	wantNoText(t, failed.Log(), "lineage")
+
+	_, logged, _ := strings.Cut(failed.Log(), "in base64:\n")
+	sealed, err := base64.StdEncoding.DecodeString(strings.Fields(logged)[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	file := regexp.MustCompile("Decode it into `(.*?)`").FindStringSubmatch(mr.LastAnswer())[1]
+	person := operator{dir: s.Checkout(s.Main, files{file: string(sealed)}), passphrase: s.Bot.Token}
+	person.follow(t, s, fencedWith(t, mr.LastAnswer(), "age --decrypt"))
+	wantResources(t, s, "net", "terraform_data.router")
 }
 
 func TestCase26EncryptedStateIsPlannedAppliedRescuedAndChecked(t *testing.T) {

@@ -63,7 +63,7 @@ func (s *Session) Apply(ctx context.Context, o ApplyOptions) Applied {
 
 	t := tracker{
 		Applied: Applied{Output: map[string]*bytes.Buffer{}}, progress: o.Progress,
-		steps: map[string]int{}, running: map[string]int{},
+		steps: map[string]int{}, running: map[string]int{}, failedAt: map[string]time.Time{},
 	}
 	t.out = newStream(t.read)
 	err := s.run(ctx, "apply", t.out, func(ctx context.Context) error { return s.tf.ApplyJSON(ctx, t.out, options...) })
@@ -110,12 +110,22 @@ type tracker struct {
 	progress func(address, action, stage string, elapsed time.Duration)
 	// steps counts what each address still needs. A replacement takes two.
 	steps, running map[string]int
+	failedAt       map[string]time.Time
 	completed      bool
 	outputSize     int
 }
 
 func (t *tracker) read(m *message) {
 	address := m.Hook.Resource.Address
+	if t.out.interrupted {
+		// A runner that signals every process may end a provider just before the tool hears of it.
+		for failed, at := range t.failedAt {
+			if time.Since(at) < grace {
+				t.Unfinished = append(t.Unfinished, failed)
+			}
+		}
+		clear(t.failedAt)
+	}
 	switch m.Type {
 	case "planned_change":
 		t.steps[m.Change.Resource.Address] += map[string]int{"create": 1, "update": 1, "delete": 1, "replace": 2}[m.Change.Action]
@@ -153,7 +163,7 @@ func (t *tracker) advance(event, address string) {
 		if t.out.interrupted {
 			t.Unfinished = append(t.Unfinished, address)
 		} else {
-			t.Failed = append(t.Failed, address)
+			t.Failed, t.failedAt[address] = append(t.Failed, address), time.Now()
 		}
 	}
 }
