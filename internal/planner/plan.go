@@ -131,7 +131,11 @@ func (p *Plan) stateFindings() (findings []report.Finding) {
 	case backend.Type == "local":
 		findings = append(findings, report.Find(report.Note, report.LocalState))
 	case p.Report.Planned() && p.StartsEmpty && counts.Create > 0:
-		findings = append(findings, report.Find(report.Note, report.NoState, "bucket", backend.Bucket, "key", backend.Key))
+		noState := report.Find(report.Note, report.NoState)
+		if backend.Key != "" {
+			noState.Items = []string{"s3://" + backend.Bucket + "/" + backend.Key}
+		}
+		findings = append(findings, noState)
 	}
 	if p.Stack.Destroy {
 		findings = append(findings, report.Find(report.Warning, report.Destroying))
