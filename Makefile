@@ -10,8 +10,9 @@ build:
 tools:
 	@scripts/tools.sh
 
+# Under the race detector, age's key derivation alone would take ten seconds each time.
 test: tools
-	go test -race -count 1 -timeout 20m ./...
+	go test -race -gcflags=golang.org/x/crypto/scrypt=-race=false -count 1 -timeout 20m ./...
 
 lint:
 	@scripts/tools.sh lint

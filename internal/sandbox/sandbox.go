@@ -56,16 +56,22 @@ type Sandbox struct {
 	defaults []Option
 }
 
-// Build compiles tofubot into dir, with the race detector if the caller has it.
+// Build compiles tofubot into dir, with the race detector and compiler flags that the caller has.
 func Build(dir string) (binary string, err error) {
 	root, err := testenv.Root()
 	if err != nil {
 		return "", err
 	}
 	binary = filepath.Join(dir, "tofubot")
-	info, _ := debug.ReadBuildInfo()
-	race := info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	cmd := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", binary, "./cmd/tofubot")
+	args := []string{"build", "-o", binary}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "-race" || setting.Key == "-gcflags" {
+				args = append(args, setting.Key+"="+setting.Value)
+			}
+		}
+	}
+	cmd := exec.Command("go", append(args, "./cmd/tofubot")...)
 	cmd.Dir = root
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build tofubot: %w\n%s", err, out)
