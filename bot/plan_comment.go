@@ -21,13 +21,10 @@ func (j *job) publishPlan(ctx context.Context, iid int64, p proposal) error {
 		standing = t.planComment(j.env.Environment)
 	}
 	record := report.NewRecord(p.Commit, j.now(), p.Stacks...)
-	record.Started = p.Started
+	record.Pipeline, record.Started = j.env.PipelineID, p.Started
 	if standing != nil && standing.Record != nil {
 		markNew(p.Stacks, standing.Record)
 		record.KeepTimes(standing.Record)
-		if p.Started.IsZero() { // no shard reported: that is news, and any real plan may replace it
-			record.Started = standing.Record.Started
-		}
 	}
 	if err := errors.Join(err, j.writeReports(render.PlanFile(p.Plan), p.Stacks)); err != nil {
 		return err
@@ -36,7 +33,7 @@ func (j *job) publishPlan(ctx context.Context, iid int64, p proposal) error {
 	case standing == nil && p.empty():
 		j.logf("!%d affects no stack of %s.", iid, j.env.Environment)
 		return nil
-	case standing != nil && standing.Record != nil && standing.Record.Commit == p.Commit && standing.Record.Started.After(record.Started):
+	case standing != nil && standing.Record.Supersedes(record):
 		j.logf("A job that started later has written the plan comment.")
 		return nil
 	}

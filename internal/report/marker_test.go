@@ -27,7 +27,7 @@ func TestMarkersOfFormat1AreReadWhole(t *testing.T) {
 	}
 	started := time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC)
 	record := &Record{
-		Commit: "92d7430820bff7ebd31361ceeb2b5baa5593c03b", Started: started, Fresh: true,
+		Commit: "92d7430820bff7ebd31361ceeb2b5baa5593c03b", Pipeline: 77, Started: started, Fresh: true,
 		Stacks: map[string]Shown{"réseau": {Digest: digest, At: started.Add(5250 * time.Millisecond), Changes: "ed8f30d7"}},
 	}
 	for name, want := range map[string]Marker{

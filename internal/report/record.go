@@ -12,8 +12,9 @@ const maxShortHashes = 2000
 type Record struct {
 	// Commit is the merge request's head, or the branch's tip.
 	Commit string `json:"commit"`
-	// Started is when the job that planned began, so that a slower, older job leaves the comment alone.
-	Started time.Time `json:"started,omitzero"`
+	// Pipeline and Started say which job planned, and when it began.
+	Pipeline int64     `json:"pipeline,omitempty"`
+	Started  time.Time `json:"started,omitzero"`
 	// Fresh marks a plan posted after a refusal or a failure. Only a later /apply may use it.
 	Fresh  bool             `json:"fresh,omitempty"`
 	Stacks map[string]Shown `json:"stacks,omitempty"`
@@ -46,6 +47,12 @@ func NewRecord(commit string, at time.Time, stacks ...Stack) *Record {
 		r.Stacks[s.Path] = Shown{Digest: s.Digest(), At: at.UTC(), Changes: strings.Join(hashes, " ")}
 	}
 	return r
+}
+
+// Supersedes reports whether r is another pipeline's later plan of the same commit. Within one pipeline,
+// the last job to publish is right, whenever its shards began.
+func (r *Record) Supersedes(other *Record) bool {
+	return r != nil && r.Commit == other.Commit && r.Pipeline != other.Pipeline && r.Started.After(other.Started)
 }
 
 // KeepTimes gives the plans that earlier showed already the time when they first stood.
