@@ -55,9 +55,17 @@ func byLevel(findings []stackFinding) (blocking, rest []stackFinding) {
 
 // findings shows each finding once, after the names of all the stacks that have it.
 func (w *writer) findings(r rank, findings []stackFinding) section {
-	groups := groupBy(findings, func(f stackFinding) string { return fmt.Sprintf("%t%q", f.stack == "", f.Finding) })
+	groups := groupBy(findings, func(f stackFinding) string {
+		if f.Kind == report.NoState && len(f.Items) > 0 {
+			f.Items = []string{"each has its own key"}
+		}
+		return fmt.Sprintf("%t%q", f.stack == "", f.Finding)
+	})
 	s := section{rank: r, size: len(groups), missing: w.leftOut("findings", len(groups)), item: func(i int) string {
 		f := groups[i][0].Finding
+		if f.Kind == report.NoState {
+			f.Items = distinct(groups[i], func(f stackFinding) string { return strings.Join(f.Items, " ") })
+		}
 		level := string(f.Level)
 		if w.plainNotes && f.Level == report.Note {
 			level = "plain"

@@ -41,7 +41,7 @@ func TestPlanReadsOnlyAndStartsThreeProcesses(t *testing.T) {
 	plan := p.plan()
 
 	note := finding(plan.Report.Findings, report.NoState)
-	if !plan.StartsEmpty || report.Count(plan.Report).Create != 1 || note.Args["key"] != p.key() || note.Args["bucket"] != store.Bucket {
+	if !plan.StartsEmpty || report.Count(plan.Report).Create != 1 || strings.Join(note.Items, " ") != "s3://"+store.Bucket+"/"+p.key() {
 		t.Errorf("report: %s", asJSON(plan.Report))
 	}
 	if got, _ := os.ReadFile(calls); string(got) != "version gc= token=\ninit gc=400 token=\nplan gc=400 token=\nshow gc=400 token=\n" {
