@@ -17,9 +17,9 @@ import (
 const (
 	// grace is how long the tool gets to say that the runner has interrupted it too. A second
 	// interrupt would make it drop the objects that it is working on.
-	grace = time.Second
+	grace = 3 * time.Second
 	// patience is how long a wrapper gets to start the tool before it is taken for the tool.
-	patience = 5 * time.Second
+	patience = grace + 2*time.Second
 	poll     = 50 * time.Millisecond
 )
 
