@@ -6,10 +6,9 @@ terraform {
     }
   }
 
-  # The endpoint, the region and the keys come from the env file. tofubot adds what Ceph needs.
+  # The endpoint, the region and the keys come from the env file. tofubot adds the bucket and what Ceph needs.
   backend "s3" {
-    bucket = "tfstate"
-    key    = "cloud/terraform.tfstate"
+    key = "cloud/terraform.tfstate"
   }
 }
 

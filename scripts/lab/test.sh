@@ -26,5 +26,6 @@ fi
 # One package after the other: some of the first one's tests change the whole cloud.
 status=0
 go test -tags lab -count=1 -timeout 20m "$@" ./internal/openstack/... || status=1
-go test -tags lab -count=1 -timeout 20m -run '^TestLab' "$@" ./cmd/tofubot || status=1
+# These mostly wait for the provider, which polls, so more of them run at once than there are cores.
+go test -tags lab -count=1 -timeout 20m -parallel 6 -run '^TestLab' "$@" ./cmd/tofubot || status=1
 exit $status
