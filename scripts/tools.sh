@@ -76,14 +76,17 @@ install_providers() {
 }
 
 install_linter() {
-  [[ $("$tools/bin/golangci-lint" version --short 2>/dev/null) == "$lint_version" ]] && return
+  # conda-forge's build does not know its own version.
+  [[ $(cat "$tools/lint.version" 2>/dev/null) == "$lint_version" && -x $tools/bin/golangci-lint ]] && return
   echo "Installing golangci-lint $lint_version into .tools/bin" >&2
+  rm -f "$tools/bin/golangci-lint"
   if [[ $conda ]]; then
     from_conda lint "golangci-lint=$lint_version"
     mv "$work/lint/bin/golangci-lint" "$tools/bin/"
   else
     GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint_version"
   fi
+  echo "$lint_version" >"$tools/lint.version"
 }
 
 case ${1-} in
