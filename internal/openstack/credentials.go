@@ -26,7 +26,11 @@ type credentials struct {
 	region, endpoints                                 string
 	insecure                                          bool
 	caPEM, certPEM, keyPEM                            string
+	overrides                                         [len(overridable)]string
 }
+
+// overridable are the keys of endpoint_overrides for the services that we call.
+var overridable = [...]string{"compute", "network", "image", "volumev3"}
 
 // authKeys are the keys under auth in clouds.yaml. Each has a variable OS_KEY and a provider argument.
 var authKeys = []string{
@@ -95,6 +99,9 @@ func resolve(getenv func(string) string, dir string, p Provider) (credentials, e
 	if insecure, err := strconv.ParseBool(setting("insecure", "OS_INSECURE")); err == nil {
 		c.insecure = insecure
 	}
+	for i, api := range overridable {
+		c.overrides[i] = p.Args["endpoint_overrides."+api]
+	}
 	var caErr, certErr, keyErr error
 	c.caPEM, caErr = readPEM(dir, "cacert", cmp.Or(setting("cacert_file", "OS_CACERT"), entry.Settings["cacert"]))
 	c.certPEM, certErr = readPEM(dir, "cert", cmp.Or(setting("cert", "OS_CERT"), entry.Settings["cert"]))
@@ -104,19 +111,16 @@ func resolve(getenv func(string) string, dir string, p Provider) (credentials, e
 
 // usable refuses a block where a guess could send the checks to another cloud or project.
 func (p Provider) usable(hasCloudEntry bool) error {
-	deciding := []string{"cloud", "region", "endpoint_type", "insecure", "cacert_file", "cert", "key", "for_each"}
+	deciding := []string{"cloud", "region", "endpoint_type", "insecure", "cacert_file", "cert", "key", "endpoint_overrides"}
 	if !hasCloudEntry {
 		for _, key := range authKeys {
 			deciding = append(deciding, argumentName(key))
 		}
 	}
 	for _, name := range p.Unresolved {
-		if slices.Contains(deciding, name) {
+		if argument, _, _ := strings.Cut(name, "."); slices.Contains(deciding, argument) {
 			return fmt.Errorf("the provider's %s is not known before the plan; set it from a constant or a variable", name)
 		}
-	}
-	if p.Args["endpoint_overrides"] != "" || slices.Contains(p.Unresolved, "endpoint_overrides") {
-		return errors.New("the provider sets endpoint_overrides, so the catalog may not lead to the services it uses")
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ type Diagnosis struct {
 // Diagnose tries each provider block's credentials, and each call that the checks depend on. With no
 // block it tries OS_*, if those name a cloud.
 func (in *Inspector) Diagnose(ctx context.Context, dir string, providers map[string]Provider) []Diagnosis {
-	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeoutsPerCall*in.timeout)
 	defer cancel()
 	if len(providers) == 0 && cmp.Or(in.getenv("OS_CLOUD"), in.getenv("OS_AUTH_URL")) != "" {
 		providers = map[string]Provider{"openstack": {}}

@@ -87,6 +87,9 @@ func (s *site) runningNodes(ctx context.Context) (map[string]bool, error) {
 	// From 2.53 a node's id is that of its provider in Placement.
 	return ask(s, nova.at("2.53"), "nodes", func(client *gophercloud.ServiceClient) (map[string]bool, error) {
 		all, err := list(ctx, hypervisors.List(client, nil), hypervisors.ExtractHypervisors)
+		if err == nil && len(all) == 0 {
+			return nil, errors.New("it shows no compute node to these credentials")
+		}
 		running := map[string]bool{}
 		for _, node := range all {
 			if node.Status == "enabled" && node.State == "up" {

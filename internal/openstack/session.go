@@ -20,8 +20,8 @@ import (
 
 const (
 	requestTimeout = 20 * time.Second
-	// surveyTimeout bounds all the requests of one call, however many objects the plans name.
-	surveyTimeout = 90 * time.Second
+	// timeoutsPerCall bounds all the requests of one call, however many objects the plans name.
+	timeoutsPerCall = 5
 	// retryLoginAfter keeps many stacks with one wrong password from locking the account.
 	retryLoginAfter = time.Minute
 )

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -14,18 +16,18 @@ import (
 
 // service is one API of the cloud, at the oldest microversion that has what we ask of it.
 type service struct {
-	name         string
+	name, key    string // key is its name in endpoint_overrides
 	open         func(*gophercloud.ProviderClient, gophercloud.EndpointOpts) (*gophercloud.ServiceClient, error)
 	microversion string
 }
 
 var (
-	nova      = service{"Nova", openstack.NewComputeV2, ""}
-	neutron   = service{"Neutron", openstack.NewNetworkV2, ""}
-	glance    = service{"Glance", openstack.NewImageV2, ""}
-	cinder    = service{"Cinder", openstack.NewBlockStorageV3, ""}
-	placement = service{"Placement", openstack.NewPlacementV1, "1.29"} // nested providers
-	keystone  = service{"Keystone", func(client *gophercloud.ProviderClient, _ gophercloud.EndpointOpts) (*gophercloud.ServiceClient, error) {
+	nova      = service{"Nova", "compute", openstack.NewComputeV2, ""}
+	neutron   = service{"Neutron", "network", openstack.NewNetworkV2, ""}
+	glance    = service{"Glance", "image", openstack.NewImageV2, ""}
+	cinder    = service{"Cinder", "volumev3", openstack.NewBlockStorageV3, ""}
+	placement = service{"Placement", "", openstack.NewPlacementV1, "1.29"} // nested providers
+	keystone  = service{"Keystone", "", func(client *gophercloud.ProviderClient, _ gophercloud.EndpointOpts) (*gophercloud.ServiceClient, error) {
 		return openstack.NewIdentityV3(client, gophercloud.EndpointOpts{}) // where we logged in
 	}, ""}
 )
@@ -50,6 +52,12 @@ func (s *site) place() string {
 
 func (s *site) open(api service) (*gophercloud.ServiceClient, error) {
 	client, err := once(&s.answers, api.name, func() (*gophercloud.ServiceClient, error) {
+		if i := slices.Index(overridable[:], api.key); i >= 0 && s.overrides[i] != "" {
+			if !strings.Contains(s.overrides[i], "://") {
+				return nil, errors.New("endpoint_overrides gives a service type, and the checks follow only URLs")
+			}
+			return &gophercloud.ServiceClient{ProviderClient: s.client, Type: api.key, Endpoint: gophercloud.NormalizeURL(s.overrides[i])}, nil
+		}
 		return api.open(s.client, gophercloud.EndpointOpts{Region: s.region, Availability: gophercloud.Availability(s.endpoints)})
 	})
 	if _, absent := errors.AsType[*gophercloud.ErrEndpointNotFound](err); absent {

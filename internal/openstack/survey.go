@@ -62,7 +62,7 @@ func (in *Inspector) survey(stacks []Stack) *survey {
 
 // run makes the checks side by side, and gathers what they say in a fixed order.
 func (s *survey) run(ctx context.Context, checks ...func(context.Context, *survey, notes)) []Result {
-	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeoutsPerCall*s.timeout)
 	defer cancel()
 	said := make([]notes, len(checks))
 	var running sync.WaitGroup
