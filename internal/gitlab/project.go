@@ -82,7 +82,7 @@ func (c *Client) Project(ctx context.Context) (Project, error) {
 	return Project{
 		ID: p.ID, Path: p.PathWithNamespace, DefaultBranch: p.DefaultBranch, WebURL: p.WebURL,
 		Public:        p.Visibility != api.PrivateVisibility,
-		VariablesRole: string(p.CIPipelineVariablesMinimumOverrideRole),
+		VariablesRole: p.CIPipelineVariablesMinimumOverrideRole,
 		ForkPipelines: p.CIAllowForkPipelinesToRunInParentProject,
 	}, nil
 }

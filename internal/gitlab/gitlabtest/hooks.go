@@ -105,7 +105,7 @@ func (s *Server) deliver(h *Hook, event object) (status int) {
 
 // noteEvent is the body of a Note Hook (A4). Its user is the note's author, even on another's edit.
 func (s *Server) noteEvent(n *Note, action string) object {
-	kind, id := s.noteable(n.Thread)
+	kind, id := s.subject(n.Thread)
 	event := object{
 		"object_kind": "note", "event_type": "note", "project_id": ProjectID, "project": s.projectJSON(),
 		"user":       object{"id": n.Author.ID, "name": n.Author.Username, "username": n.Author.Username, "email": "[REDACTED]"},
@@ -132,7 +132,7 @@ func (s *Server) noteEvent(n *Note, action string) object {
 	const layout = "2006-01-02 15:04:05 UTC" // not the API's
 	event["object_attributes"] = object{
 		"id": n.ID, "note": n.Body, "description": n.Body, "action": action, "author_id": n.Author.ID, "project_id": ProjectID,
-		"noteable_type": kind, "noteable_id": id, "discussion_id": n.Discussion, "type": n.typeJSON(), "system": false, "internal": false,
+		"noteable_type": kind, "noteable_id": id, "discussion_id": n.Discussion, "type": n.typeJSON(), "system": false, "internal": false, //nolint:misspell // GitLab's spelling
 		"created_at": n.CreatedAt.Format(layout), "updated_at": n.UpdatedAt.Format(layout), "url": fmt.Sprintf("%s#note_%d", page, n.ID),
 	}
 	return event

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// noteable is a thread's type and its global id.
-func (s *Server) noteable(t Thread) (kind string, id int64) {
+// subject is a thread's type and its global id.
+func (s *Server) subject(t Thread) (kind string, id int64) {
 	if t.Issue {
 		return "Issue", s.issue(t.IID).ID
 	}
@@ -28,11 +28,11 @@ func (s *Server) noteJSON(n *Note) object {
 	if n.hidden {
 		return nil
 	}
-	kind, id := s.noteable(n.Thread)
+	kind, id := s.subject(n.Thread)
 	shown := object{
 		"id": n.ID, "type": n.typeJSON(), "body": n.Body, "author": s.userJSON(n.Author), "system": n.System,
 		"created_at": timeJSON(n.CreatedAt), "updated_at": timeJSON(n.UpdatedAt), "resolvable": n.resolvable(), "internal": false,
-		"noteable_id": id, "noteable_iid": n.Thread.IID, "noteable_type": kind, "project_id": ProjectID,
+		"noteable_id": id, "noteable_iid": n.Thread.IID, "noteable_type": kind, "project_id": ProjectID, //nolint:misspell // GitLab's spelling
 	}
 	if n.resolvable() {
 		shown["resolved"] = n.Resolved
