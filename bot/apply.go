@@ -192,7 +192,7 @@ func (j *job) newestMatch(ctx context.Context, tip *checkout, from string, patte
 func (j *job) tellFailure(ctx context.Context, cause error) error {
 	mr, err := j.mergedAs(ctx, j.env.Branch, j.env.Commit)
 	if err != nil || mr.IID == 0 {
-		return nil //nolint:nilerr // the cause is what the log needs, and it is probably the same
+		return nil // the cause is what the log needs, and it is probably the same
 	}
 	marker := report.Marker{Kind: report.ReplyMarker, ID: report.ID(j.env.Environment, "failure", j.env.Commit)}
 	return j.say(ctx, state.Thread{IID: mr.IID}, "", marker, render.Reply(j.byline(j.env.Commit), j.failure(cause)))

@@ -33,8 +33,8 @@ resource "openstack_compute_instance_v2" "web" {
 }
 `
 
-func (p *labProject) groupsNamed(t *testing.T, name string) []groups.SecGroup {
-	return sure(groups.ExtractGroups(sure(groups.List(p.member.network, groups.ListOpts{Name: name}).AllPages(t.Context()))(t)))(t)
+func (p *labProject) webGroups(t *testing.T) []groups.SecGroup {
+	return sure(groups.ExtractGroups(sure(groups.List(p.member.network, groups.ListOpts{Name: "web"}).AllPages(t.Context()))(t)))(t)
 }
 
 var importBlock = regexp.MustCompile("(?s)\n(import \\{.*?)\n```")
@@ -52,7 +52,7 @@ func TestLabQuotaAndChangesByHand(t *testing.T) {
 	wantText(t, tooMany.LastAnswer(), "Over quota")
 	tooMany.Command("/apply").Want(1, "Over quota")
 	wantEqual(t, "servers built", len(p.member.servers(t)), 0)
-	wantEqual(t, "security groups built", len(p.groupsNamed(t, "web")), 0)
+	wantEqual(t, "security groups built", len(p.webGroups(t)), 0)
 
 	fits := s.Open(files{"web/main.tf": openStackCode(webServers, 1, "m1.small")})
 	fits.Plan().Want(0)
@@ -61,7 +61,7 @@ func TestLabQuotaAndChangesByHand(t *testing.T) {
 	s.Drift().Want(0)
 
 	rule := sure(rules.Create(t.Context(), p.member.network, rules.CreateOpts{
-		SecGroupID: only(t, p.groupsNamed(t, "web")).ID, Direction: rules.DirIngress, EtherType: rules.EtherType4,
+		SecGroupID: only(t, p.webGroups(t)).ID, Direction: rules.DirIngress, EtherType: rules.EtherType4,
 		Protocol: rules.ProtocolTCP, PortRangeMin: 3306, PortRangeMax: 3306, RemoteIPPrefix: "0.0.0.0/0",
 	}).Extract())(t)
 	s.Drift().Want(2)
@@ -126,7 +126,7 @@ resource "random_password" "made" {
 	mr.Plan().Want(0)
 	wantText(t, mr.LastPlan(), "openstack_networking_secgroup_v2.web", "as reviewed")
 	mr.Command("/apply").Want(0)
-	group := only(t, p.groupsNamed(t, "web"))
+	group := only(t, p.webGroups(t))
 	password := strings.TrimSpace(s.ReadCloud("password"))
 	wantEqual(t, "the tool that applied", s.ReadCloud("tool"), "terraform\n")
 	mr.Merge().Run().Want(0)
@@ -138,7 +138,7 @@ resource "random_password" "made" {
 	issue := only(t, s.GitLab.Issues())
 	wantText(t, issue.Description, "by hand", "as reviewed")
 	s.Issue(issue.IID).Command("/apply").Want(0)
-	wantEqual(t, "the description", only(t, p.groupsNamed(t, "web")).Description, "as reviewed")
+	wantEqual(t, "the description", only(t, p.webGroups(t)).Description, "as reviewed")
 	wantEqual(t, "the issue's state", only(t, s.GitLab.Issues()).State, "closed")
 	wantHidden(t, s, password)
 }

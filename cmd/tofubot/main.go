@@ -20,7 +20,7 @@ var version string
 
 func main() {
 	// The handler stays to the end: a second signal must not kill us while the tool saves its state.
-	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP) //nolint:govet // see above
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// Nor must a log pipe that the runner has closed.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	os.Exit(exitCode(rootCommand().ExecuteContext(ctx)))

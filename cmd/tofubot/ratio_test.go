@@ -71,7 +71,7 @@ func bare(b *testing.B, s *sandbox.Sandbox, mr sandbox.MergeRequest) func() sand
 		began := time.Now()
 		for _, args := range [][]string{{"init", "-input=false"}, {"plan", "-input=false", "-lock=false"}} {
 			cmd := exec.Command(tool, args...)
-			cmd.Dir, cmd.Env = filepath.Join(dir, "big"), append(environ, s.S3.Environ(true)...)
+			cmd.Dir, cmd.Env = filepath.Join(dir, "big"), slices.Concat(environ, s.S3.Environ(true))
 			if out, err := cmd.CombinedOutput(); err != nil {
 				b.Fatalf("%v: %s", err, out)
 			}

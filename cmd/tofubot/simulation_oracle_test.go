@@ -14,9 +14,9 @@ import (
 
 // oracle holds a history against three rules:
 //
-//	1. Nothing is applied that was not shown for review.
-//	3. State is never lost, a merged change is never forgotten, and an older commit never undoes a newer one.
-//	5. Every job can be run twice.
+//   - Rule 1: Nothing is applied that was not shown for review.
+//   - Rule 3: State is never lost, a merged change is never forgotten, and an older commit never undoes a newer one.
+//   - Rule 5: Every job can be run twice.
 //
 // It knows what people did, and sees what they can: the states, the cloud, and the visible text of
 // comments. It reads neither the ledger nor a review record.

@@ -20,7 +20,7 @@ func load(t *testing.T, content string) (config.Env, error) {
 		os.Clearenv()
 		for _, variable := range before {
 			name, value, _ := strings.Cut(variable, "=")
-			os.Setenv(name, value) //nolint:usetesting // this is the restoring
+			os.Setenv(name, value) // this is the restoring
 		}
 	})
 	os.Clearenv()

@@ -76,7 +76,7 @@ type call struct {
 }
 
 func (r *Repo) do(ctx context.Context, c call) (string, error) {
-	cmd := exec.CommandContext(ctx, "git", slices.Concat(settings, c.args)...) //nolint:gosec // refs are resolved to hashes first
+	cmd := exec.CommandContext(ctx, "git", slices.Concat(settings, c.args)...) // refs are resolved to hashes first
 	cmd.Dir, cmd.WaitDelay = r.Root, 5*time.Second
 	// Inside a git hook these name the caller's repository, which need not be ours.
 	inherited := slices.DeleteFunc(config.ChildEnviron(), func(v string) bool {

@@ -184,7 +184,7 @@ func readPEM(dir, key, value string) (string, error) {
 }
 
 func (c credentials) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{InsecureSkipVerify: c.insecure} //nolint:gosec // only where the provider is told the same
+	config := &tls.Config{InsecureSkipVerify: c.insecure} // only where the provider is told the same
 	if c.caPEM != "" {
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM([]byte(c.caPEM)) {

@@ -174,7 +174,7 @@ func (n notes) add(stack int, f report.Finding) {
 			return
 		}
 	}
-	n[stack].Findings = append(findings, f)
+	n[stack].Findings = append(n[stack].Findings, f)
 }
 
 func (n notes) about(r *resource, f report.Finding) { n.add(r.stack, f.Listing([]string{r.address})) }

@@ -58,7 +58,7 @@ func (p *Plan) runCheck(ctx context.Context, command, planJSON string) (string, 
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	var output head
-	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command) //nolint:gosec // from the protected branch's settings
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command) // from the protected branch's settings
 	cmd.Dir, cmd.Env = p.planner.options.ChecksDir, config.ChildEnviron("PLAN_JSON="+planJSON, "STACK="+p.Stack.Path)
 	cmd.Stdout, cmd.Stderr = &output, &output
 	// The time limit must end what the shell started too.

@@ -24,7 +24,7 @@ type cloud struct {
 
 	// Logins run beside the tool, until close.
 	logins     sync.WaitGroup
-	background context.Context //nolint:containedctx // they outlive the call that starts them
+	background context.Context // they outlive the call that starts them
 	stop       context.CancelFunc
 }
 

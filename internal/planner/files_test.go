@@ -23,7 +23,7 @@ func fileVariable(t *testing.T, content string) string {
 	path := filepath.Join(t.TempDir(), "VARIABLE")
 	must(os.WriteFile(path, []byte(content), 0o600))
 	name := "FILE_" + strings.ToUpper(report.ID(path))
-	must(os.Setenv(name, path)) //nolint:usetesting // t.Setenv forbids parallel tests
+	must(os.Setenv(name, path)) // t.Setenv forbids parallel tests
 	return name
 }
 

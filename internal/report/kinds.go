@@ -9,7 +9,7 @@ const (
 	EmptyPlan        Kind = "empty-plan"
 	CommitsState     Kind = "commits-state"
 	CommitsSecret    Kind = "commits-secret"
-	TokenExposed     Kind = "token-exposed" //nolint:gosec // a name, not a credential
+	TokenExposed     Kind = "token-exposed"
 	Conflict         Kind = "conflict"
 	JobFailed        Kind = "job-failed"
 	CheckPassed      Kind = "check-passed"

@@ -63,7 +63,7 @@ var markerLine = regexp.MustCompile(`^<!-- tofubot:([0-9]{1,4}) ([A-Za-z0-9+/=]+
 
 // Sign returns body with the marker as its last line. Base64 keeps any name from closing the HTML comment.
 func (m Marker) Sign(body string) string {
-	data, _ := json.Marshal(m) //nolint:errchkjson // plain strings, numbers and times
+	data, _ := json.Marshal(m) // plain strings, numbers and times
 	return fmt.Sprintf("%s\n\n<!-- tofubot:%s %s -->", strings.TrimSpace(body), markerFormat, base64.StdEncoding.EncodeToString(data))
 }
 

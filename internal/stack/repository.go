@@ -153,7 +153,7 @@ func readFile(file string) ([]byte, error) {
 	case info.Size() > maxFileSize:
 		return nil, fmt.Errorf("it is larger than the limit of %d MiB; split it", maxFileSize>>20)
 	}
-	data, err := os.ReadFile(file) //nolint:gosec // callers say which paths may be read
+	data, err := os.ReadFile(file)
 	return data, withoutPath(err)
 }
 

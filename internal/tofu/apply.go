@@ -59,7 +59,7 @@ func (s *Session) Apply(ctx context.Context, o ApplyOptions) Applied {
 		}
 	}
 	errored := filepath.Join(s.Dir, erroredFile)
-	leftOver, _ := os.ReadFile(errored) //nolint:gosec // in the stack's folder
+	leftOver, _ := os.ReadFile(errored)
 
 	t := tracker{
 		Applied: Applied{Output: map[string]*bytes.Buffer{}}, progress: o.Progress,
@@ -80,7 +80,7 @@ func (s *Session) Apply(ctx context.Context, o ApplyOptions) Applied {
 	if a.Touched {
 		a.Diagnostics = slices.DeleteFunc(a.Diagnostics, isKeptLock)
 	}
-	if saved, _ := os.ReadFile(errored); a.ErroredState == nil && len(saved) > 0 && !bytes.Equal(saved, leftOver) { //nolint:gosec // as above
+	if saved, _ := os.ReadFile(errored); a.ErroredState == nil && len(saved) > 0 && !bytes.Equal(saved, leftOver) {
 		a.ErroredState = saved
 	}
 	if s.stack.Backend.Type == "local" {

@@ -39,7 +39,7 @@ func (s *Session) Exec(ctx context.Context, args []string) (exitCode int, diagno
 	delete(s.environ, "TF_CLI_ARGS_show")
 	s.attached = true
 
-	cmd := exec.Command(s.file("shim"), args...) //nolint:gosec,noctx // the operator's own words; supervise interrupts it
+	cmd := exec.Command(s.file("shim"), args...) // the operator's own words; supervise interrupts it
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.Dir, os.Stdin, os.Stdout, os.Stderr
 	if terminal, err := os.Open("/dev/tty"); err == nil {
 		// Ctrl-C reaches the tool without us.

@@ -81,7 +81,7 @@ func (s *Session) HasProvider(name string) bool {
 // path.module would otherwise hold the private folder's name, and differ in every job.
 func (s *Session) linkModules() error {
 	manifest := s.file("data/modules/modules.json")
-	data, err := os.ReadFile(manifest) //nolint:gosec // in the private folder
+	data, err := os.ReadFile(manifest)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -93,7 +93,7 @@ func (s *Session) linkModules() error {
 		return nil
 	}
 	s.links[".terraform"] = s.file("data")
-	if err := os.WriteFile(manifest, moved, 0o600); err != nil { //nolint:gosec // in the private folder
+	if err := os.WriteFile(manifest, moved, 0o600); err != nil {
 		return fmt.Errorf("rewrite the list of modules: %w", err)
 	}
 	return nil

@@ -132,6 +132,6 @@ func ancestors(pid int) (found []int) {
 
 // procFile is empty for a process that has ended or is another user's.
 func procFile(pid int, name string) []byte {
-	data, _ := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), name)) //nolint:gosec // no input in the path
+	data, _ := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), name))
 	return data
 }

@@ -70,7 +70,6 @@ func (t *tree) keep() error {
 	})
 }
 
-//nolint:gosec // both paths are inside the repository or its shadow
 func copyFile(from, to string) error {
 	info, err := os.Stat(from)
 	if err != nil {

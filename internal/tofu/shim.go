@@ -31,7 +31,7 @@ func (s *Session) writeShim() error {
 	// A process forked while the file is open would keep it "busy", and so impossible to run.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	return os.WriteFile(s.file("shim"), []byte(script.String()), 0o700) //nolint:gosec // it is a program
+	return os.WriteFile(s.file("shim"), []byte(script.String()), 0o700)
 }
 
 func isShellName(name string) bool {

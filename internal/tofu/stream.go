@@ -54,7 +54,7 @@ func (s *stream) Write(line []byte) (int, error) {
 	}
 	var m message
 	if json.Unmarshal(line, &m) != nil {
-		return len(line), nil //nolint:nilerr // an error would close the pipe on the tool
+		return len(line), nil // an error would close the pipe on the tool
 	}
 	switch {
 	case m.Diagnostic != nil || m.Level == "error":

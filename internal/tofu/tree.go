@@ -118,13 +118,13 @@ func (t *tree) placeSecret(name, variable string) ([]byte, error) {
 	}
 	source := os.Getenv(variable)
 	if source == "" {
-		data, err := os.ReadFile(filepath.Join(t.source, name)) //nolint:gosec // a path inside the repository
+		data, err := os.ReadFile(filepath.Join(t.source, name))
 		if err != nil {
 			return nil, fmt.Errorf("%s is not set; add it as a CI/CD variable of type File that this job gets", variable)
 		}
 		return data, nil
 	}
-	data, err := os.ReadFile(source) //nolint:gosec // the job's own variable names it
+	data, err := os.ReadFile(source)
 	if err != nil {
 		// The error would quote the variable's value, which is then the secret itself.
 		return nil, fmt.Errorf("%s does not name a file that can be read; set the variable's type to File", variable)
