@@ -40,7 +40,7 @@ func TestLabComponentSharded(t *testing.T) {
 	mr.Push(files{"b/main.tf": s.Journaled("b")})
 	planned := runner.run(mr.Pipeline()).want("PASS"+plan+"[1/2]", "PASS"+plan+"[2/2]", "PASS tofubot:staging:publish-plan")
 	wantText(t, only(t, mr.Plans()), "local_file.a", "terraform_data.b")
-	wantList(t, "artifacts", planned.artifacts, ".tofubot/plan.md", ".tofubot/shards/staging/plan-1.json", ".tofubot/shards/staging/plan-2.json")
+	wantList(t, "artifacts", planned.artifacts, ".tofubot/plan.md", ".tofubot/shards/staging+plan-1.json", ".tofubot/shards/staging+plan-2.json")
 
 	// The webhook's call was lost, so a Maintainer runs the command job by hand.
 	mr.Comment(s.Maintainer, "/apply -d b")

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -15,6 +16,8 @@ type setting struct {
 	env, args map[string]string
 	want      []string // parts of the token request, or of the error
 }
+
+var placeholder = regexp.MustCompile(`\bURL\b`)
 
 // attempt logs in to a stand-in Keystone, whose address replaces URL, and returns the request or the error.
 func (s setting) attempt(t *testing.T) string {
@@ -29,7 +32,7 @@ func (s setting) attempt(t *testing.T) string {
 	located := func(all map[string]string) map[string]string {
 		all = maps.Clone(all)
 		for key, value := range all {
-			all[key] = strings.ReplaceAll(value, "URL", p.env["OS_AUTH_URL"])
+			all[key] = placeholder.ReplaceAllLiteralString(value, p.env["OS_AUTH_URL"])
 		}
 		return all
 	}

@@ -261,7 +261,7 @@ func TestWhatIsUnknownIsListedAndNotCounted(t *testing.T) {
 			change := plan.blocks("resource_changes")[1].object("change")
 			delete(change.object("after"), attribute)
 			change.object("after_unknown")[attribute] = true
-			plan.object("configuration").object("root_module").blocks("resources")[0].object("expressions")[attribute] = values{"references": []string{"x.y"}}
+			plan.object("configuration").object("root_module").blocks("resources")[0]["expressions"] = values{attribute: values{"references": []string{"x.y"}}}
 		})
 		expect(t, summarise(p.inspector().Check(t.Context(), p.stacks())[0].Findings, Unchecked), "note not-counted ["+c[1]+"]")
 	}

@@ -159,6 +159,8 @@ state_path = $LAB/cinder
 api_paste_config = $SHARE/cinder-common/api-paste.ini
 resource_query_filters_file = $CACHE/debs/x/etc/cinder/resource_filters.json
 enabled_backends = fake
+# A process reports the heartbeat of only one service, so the backend would count as down after a minute.
+service_down_time = 31536000
 [fake]
 volume_driver = cinder.tests.fake_driver.FakeLoggingVolumeDriver
 volume_backend_name = fake
