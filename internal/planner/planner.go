@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -92,8 +91,8 @@ func (p *Planner) each(plans []*Plan, do func(*Plan)) {
 
 // masker returns a masker that knows what is secret about a stack before it is planned.
 func (p *Planner) masker(s *stack.Stack) *secret.Masker {
-	m := p.options.Masker.Fork()
-	for _, value := range slices.Concat(p.runner.Secrets, p.cloud.secrets(filepath.Join(p.runner.Checkout(), s.Path))) {
+	m := p.options.Masker.Fork(p.cloud.secrets(filepath.Join(p.runner.Checkout(), s.Path))...)
+	for _, value := range p.runner.Secrets {
 		m.Add(value)
 	}
 	s.Secrets(m)

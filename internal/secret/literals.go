@@ -27,8 +27,12 @@ type literals struct {
 	lengths map[[shortest]byte][]int // of the strings that start so
 }
 
-func newLiterals() *literals {
-	return &literals{added: map[string]bool{}, all: map[string]bool{}, lengths: map[[shortest]byte][]int{}}
+func newLiterals(values ...string) *literals {
+	l := &literals{added: map[string]bool{}, all: map[string]bool{}, lengths: map[[shortest]byte][]int{}}
+	for _, value := range values {
+		l.add(value)
+	}
+	return l
 }
 
 // tooCommon reports whether masking the value everywhere would shred a plan.

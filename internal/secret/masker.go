@@ -19,6 +19,8 @@ type Masker struct {
 	rules *rules
 	// job holds the job's own credentials, which differ between the job that plans and the job that applies.
 	job *literals
+	// local holds such credentials that only one stack's folder leads to.
+	local *literals
 	// logins are such credentials too, found in one stack's variables.
 	logins *literals
 	values *literals
@@ -42,19 +44,16 @@ func New(r Rules, credentials ...string) *Masker {
 		}
 		return text.NewWildcards(lowered...)
 	}
-	m := &Masker{rules: &rules{names: lower(r.Names), exempt: lower(r.Exempt)}, job: newLiterals(), logins: newLiterals(), values: newLiterals()}
+	m := &Masker{rules: &rules{names: lower(r.Names), exempt: lower(r.Exempt)}, job: newLiterals(credentials...)}
 	for _, p := range r.Patterns {
 		m.rules.patterns = append(m.rules.patterns, regexp.MustCompile(p))
 	}
-	for _, credential := range credentials {
-		m.job.add(credential)
-	}
-	return m
+	return m.Fork()
 }
 
-// Fork returns a masker with the same rules and credentials and no other values, for one stack.
-func (m *Masker) Fork() *Masker {
-	return &Masker{rules: m.rules, job: m.job, logins: newLiterals(), values: newLiterals()}
+// Fork returns a masker for one stack, with the same rules, the job's credentials and these, and no other values.
+func (m *Masker) Fork(credentials ...string) *Masker {
+	return &Masker{rules: m.rules, job: m.job, local: newLiterals(credentials...), logins: newLiterals(), values: newLiterals()}
 }
 
 // Add makes a value secret wherever it turns up.
@@ -74,7 +73,7 @@ func (m *Masker) AddLogin(value string) {
 }
 
 // Mask replaces every secret in s.
-func (m *Masker) Mask(s string) string { return cover(s, m.find(s, true, m.values, m.logins, m.job)) }
+func (m *Masker) Mask(s string) string { return cover(s, m.find(s, true, m.values, m.logins, m.local, m.job)) }
 
 // MaskForHash is Mask without the job's credentials, so that it gives the same text in every job.
 // Its result must be hashed, never shown.

@@ -15,6 +15,7 @@ func (m *Masker) AddPrevious(before, after string) {
 	m.values.eachPrevious(before, after, m.Add)
 	// What a job's own credential reveals, another job cannot know, so hashes must not depend on it.
 	m.logins.eachPrevious(before, after, m.logins.add)
+	m.local.eachPrevious(before, after, m.logins.add)
 	m.job.eachPrevious(before, after, m.logins.add)
 }
 
