@@ -1,8 +1,6 @@
 package planner
 
 import (
-	"archive/zip"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -14,7 +12,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/testenv"
 )
 
 // fileVariable sets a file-type CI variable with a name that no other test uses.
@@ -137,70 +134,5 @@ func TestExec(t *testing.T) {
 	want := []string{".tofubot.yml", "app/.terraform.lock.hcl", "app/main.tf", "app/saved", "app/z.auto.tfvars"}
 	if got := slices.Sorted(maps.Keys(p.snapshot())); !slices.Equal(got, want) {
 		t.Errorf("files: %v", got)
-	}
-}
-
-// packedMirror zips a provider. The tool only links to an unpacked one, which could not corrupt a cache.
-func packedMirror(t testing.TB, provider string) (cliConfig string) {
-	t.Helper()
-	unpacked, err := testenv.Mirror()
-	must(err)
-	mirror := t.TempDir()
-	folders, _ := filepath.Glob(filepath.Join(unpacked, "*", "hashicorp", provider, "*", "*"))
-	for _, folder := range folders {
-		name, _ := filepath.Rel(unpacked, folder)
-		parts := strings.Split(name, "/") // host, namespace, type, version, platform
-		path := filepath.Join(mirror, parts[0], parts[1], provider, fmt.Sprintf("terraform-provider-%s_%s_%s.zip", provider, parts[3], parts[4]))
-		must(os.MkdirAll(filepath.Dir(path), 0o755))
-		file, err := os.Create(path)
-		must(err)
-		archive := zip.NewWriter(file)
-		programs, _ := filepath.Glob(filepath.Join(folder, "terraform-provider-*"))
-		header := &zip.FileHeader{Name: filepath.Base(programs[0]), Method: zip.Store}
-		header.SetMode(0o755)
-		entry, err := archive.CreateHeader(header)
-		must(err)
-		program, err := os.ReadFile(programs[0])
-		must(err)
-		_, err = entry.Write(program)
-		must(errors.Join(err, archive.Close(), file.Close()))
-	}
-	cliConfig = filepath.Join(mirror, "config.tfrc")
-	must(os.WriteFile(cliConfig, fmt.Appendf(nil, "provider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror), 0o600))
-	return cliConfig
-}
-
-func TestCase12TenStacksFillAnEmptyCache(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, nil)
-	for i := range 10 {
-		p.write(files{fmt.Sprintf("s%d/main.tf", i): `resource "null_resource" "a" {
-  provisioner "local-exec" { command = "touch started; until [ -e go ]; do sleep 0.1; done" }
-}`})
-	}
-	p.wrap("export TF_CLI_CONFIG_FILE=" + packedMirror(t, "null") + "\n" + `exec "$TOOL" "$@"`)
-	check := func(plans []*Plan) {
-		for _, plan := range plans {
-			if !plan.Report.Planned() || len(plan.Report.Changes) != 1 {
-				t.Fatalf("report: %s", asJSON(plan.Report))
-			}
-		}
-	}
-	stacks := p.stacks()
-	plans := p.planner.Plan(t.Context(), stacks)
-	check(plans)
-	if cached, _ := filepath.Glob(p.path(".tofubot/providers/*/hashicorp/null/*/*/terraform-provider-null*")); len(plans) != 10 || len(cached) != 1 {
-		t.Fatalf("%d plans, cached: %v", len(plans), cached)
-	}
-
-	// While the cached provider runs, one stack has a lock file and another has none.
-	done := make(chan Result, 1)
-	go func() { done <- plans[0].Execute(t.Context(), locking) }()
-	p.await("the apply", exists(p.path("s0/started")))
-	must(os.Remove(p.path("s1/.terraform.lock.hcl")))
-	check(p.planner.Plan(t.Context(), stacks[1:3]))
-	p.write(files{"s0/go": ""})
-	if r := <-done; !r.OK {
-		t.Errorf("result: %s", asJSON(r))
 	}
 }

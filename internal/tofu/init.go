@@ -2,11 +2,13 @@ package tofu
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,15 +47,32 @@ func (s *Session) init(ctx context.Context) []report.Diagnostic {
 	if err := s.prepareBackend(); err != nil {
 		return failure(err)
 	}
+	if s.initFromCache(ctx) {
+		return nil
+	}
 	cacheDir, done := s.runner.cache.fill()
 	defer done()
-	if cacheDir == "" {
-		// An empty value would let plugin_cache_dir from the user's configuration through.
-		cacheDir = s.private
-	}
-	s.environ["TF_PLUGIN_CACHE_DIR"] = cacheDir
 	defer s.runner.tree.watch(filepath.Join(s.stack.Path, lockFile))()
+	return s.runInit(ctx, cacheDir)
+}
 
+// initFromCache succeeds where the lock file vouches for a cached copy of every provider. It takes the
+// cache for a mirror, which the tool never writes and which needs no registry.
+func (s *Session) initFromCache(ctx context.Context) bool {
+	cache := s.runner.cache
+	if _, err := os.Stat(filepath.Join(s.Dir, lockFile)); err != nil || cache.empty() {
+		return false
+	}
+	defer cache.read()()
+	usual := maps.Clone(s.environ)
+	defer func() { s.environ = usual }()
+	s.addArguments("init", "-plugin-dir="+cache.dir, "-lockfile=readonly")
+	return len(s.runInit(ctx, "")) == 0
+}
+
+func (s *Session) runInit(ctx context.Context, cacheDir string) []report.Diagnostic {
+	// An empty value would let plugin_cache_dir from the user's configuration through.
+	s.environ["TF_PLUGIN_CACHE_DIR"] = cmp.Or(cacheDir, s.private)
 	var options []tfexec.InitOption
 	if s.passesBackend() {
 		options = append(options, tfexec.BackendConfig(s.file(backendFile)))

@@ -57,7 +57,7 @@ func (r *Runner) prepare(root string, inCI bool, files map[string]string) (err e
 	if r.tree, err = openTree(root, dir); err != nil {
 		return err
 	}
-	if r.cache, err = newCache(r.cacheDir(inCI), r.Tool.locksCache()); err != nil {
+	if r.cache, err = newCache(r.cacheDir(inCI)); err != nil {
 		return err
 	}
 	r.Secrets, err = r.tree.placeSecrets(files)

@@ -44,15 +44,13 @@ func TestFind(t *testing.T) {
 func TestCacheKeepsInitsFromRunningProviders(t *testing.T) {
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
-		c, err := newCache(dir, true)
+		c, err := newCache(dir)
 		if err != nil {
 			t.Fatal(err)
 		}
 		began := time.Now()
-		for _, d := range []time.Duration{time.Second, 3 * time.Second} {
-			_, done := c.fill()
-			time.AfterFunc(d, done)
-		}
+		_, filled := c.fill()
+		time.AfterFunc(3*time.Second, filled)
 		done := c.use()
 		if waited := time.Since(began); waited != 3*time.Second {
 			t.Errorf("a provider started after %s, with an init at work", waited)

@@ -99,6 +99,3 @@ func (t *Tool) atLeast(least string) bool {
 
 // evaluatesEarly reports whether every command may need variables, for backends, modules and encryption.
 func (t *Tool) evaluatesEarly() bool { return t.OpenTofu && t.atLeast("1.8") }
-
-// locksCache reports whether several inits may write one provider cache at once.
-func (t *Tool) locksCache() bool { return t.OpenTofu && t.atLeast("1.10") }
