@@ -47,11 +47,11 @@ func reportOwn(b *testing.B, got, base sandbox.Usage) {
 }
 
 // planJob measures the plan job of a merge request, from its start to its exit after the comment.
-func planJob(b *testing.B, mr sandbox.MergeRequest, creates string) func() sandbox.Usage {
+func planJob(b *testing.B, mr sandbox.MergeRequest, verdict string) func() sandbox.Usage {
 	return func() sandbox.Usage {
 		result, usage := mr.Pipeline().Start().Measure()
 		result.Want(0)
-		wantText(b, mr.LastPlan(), creates+" to create")
+		wantText(b, mr.LastPlan(), verdict)
 		return usage
 	}
 }
@@ -82,13 +82,17 @@ func bare(b *testing.B, s *sandbox.Sandbox, mr sandbox.MergeRequest) func() sand
 	}
 }
 
-func bigStack(b *testing.B, resources int) (*sandbox.Sandbox, sandbox.MergeRequest) {
-	s := newSandbox(b)
-	return s, s.Open(files{"big/main.tf": backend(s.S3.Bucket, "big.tfstate") + fmt.Sprintf(`
+func servers(s *sandbox.Sandbox, count int, image string) files {
+	return files{"big/main.tf": backend(s.S3.Bucket, "big.tfstate") + fmt.Sprintf(`
 resource "null_resource" "server" {
   count    = %d
-  triggers = { name = "web-${count.index}", zone = "zone-${count.index %% 3}", image = "debian-12" }
-}`, resources)})
+  triggers = { name = "web-${count.index}", zone = "zone-${count.index %% 3}", image = %q }
+}`, count, image)}
+}
+
+func bigStack(b *testing.B, resources int) (*sandbox.Sandbox, sandbox.MergeRequest) {
+	s := newSandbox(b)
+	return s, s.Open(servers(s, resources, "debian-12"))
 }
 
 func stacks(count int, code string) files {
@@ -101,38 +105,46 @@ func stacks(count int, code string) files {
 
 func BenchmarkRatioThousandResourcesToBareTool(b *testing.B) {
 	s, mr := bigStack(b, 1000)
-	got, base := compare(7, planJob(b, mr, "1,000"), bare(b, s, mr))
+	got, base := compare(7, planJob(b, mr, "1,000 to create"), bare(b, s, mr))
+	reportWall(b, got, base)
+}
+
+func BenchmarkRatioThousandReplacementsToBareTool(b *testing.B) {
+	s := newSandbox(b)
+	s.Deploy(servers(s, 1000, "debian-12"))
+	mr := s.Open(servers(s, 1000, "debian-13"))
+	got, base := compare(7, planJob(b, mr, "1,000 to replace"), bare(b, s, mr))
 	reportWall(b, got, base)
 }
 
 func BenchmarkRatioOneStackAmong500ToAlone(b *testing.B) {
 	change := files{"stacks/s000/more.tf": resource("more", "1")}
-	got, base := compare(15, planJob(b, proposed(b, stacks(500, ""), change), "2"), planJob(b, proposed(b, stacks(1, ""), change), "2"))
+	got, base := compare(15, planJob(b, proposed(b, stacks(500, ""), change), "2 to create"), planJob(b, proposed(b, stacks(1, ""), change), "2 to create"))
 	reportWall(b, got, base)
 }
 
 func BenchmarkRatioSixteenWaitingStacksToSerial(b *testing.B) {
 	waiting := stacks(16, `data "external" "api" { program = ["sh", "-c", "sleep 2; echo {}"] }`)
 	serial := files{".tofubot.yml": "parallelism: 1\n"}
-	got, base := compare(3, planJob(b, proposed(b, nil, waiting), "16"), planJob(b, proposed(b, serial, waiting), "16"))
+	got, base := compare(3, planJob(b, proposed(b, nil, waiting), "16 to create"), planJob(b, proposed(b, serial, waiting), "16 to create"))
 	reportWall(b, got, base)
 }
 
 func BenchmarkRatioTenTimesTheResources(b *testing.B) {
 	_, large := bigStack(b, 5000)
 	_, small := bigStack(b, 500)
-	got, base := compare(3, planJob(b, large, "5,000"), planJob(b, small, "500"))
+	got, base := compare(3, planJob(b, large, "5,000 to create"), planJob(b, small, "500 to create"))
 	reportOwn(b, got, base)
 }
 
 func BenchmarkRatioTenTimesTheStacks(b *testing.B) {
-	got, base := compare(3, planJob(b, proposed(b, nil, stacks(100, "")), "100"), planJob(b, proposed(b, nil, stacks(10, "")), "10"))
+	got, base := compare(3, planJob(b, proposed(b, nil, stacks(100, "")), "100 to create"), planJob(b, proposed(b, nil, stacks(10, "")), "10 to create"))
 	reportOwn(b, got, base)
 }
 
 func BenchmarkRatioOwnMemoryToTheTools(b *testing.B) {
 	s, mr := bigStack(b, 5000)
-	got, base := compare(1, planJob(b, mr, "5,000"), bare(b, s, mr))
+	got, base := compare(1, planJob(b, mr, "5,000 to create"), bare(b, s, mr))
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(got.PeakKiB)/float64(base.PeakKiB), "memory-ratio")
 	b.ReportMetric(float64(got.PeakKiB)/1024, "own-MiB")
