@@ -82,7 +82,7 @@ func bare(b *testing.B, s *sandbox.Sandbox, mr sandbox.MergeRequest) func() sand
 	}
 }
 
-func servers(s *sandbox.Sandbox, count int, image string) files {
+func bigCode(s *sandbox.Sandbox, count int, image string) files {
 	return files{"big/main.tf": backend(s.S3.Bucket, "big.tfstate") + fmt.Sprintf(`
 resource "null_resource" "server" {
   count    = %d
@@ -92,7 +92,7 @@ resource "null_resource" "server" {
 
 func bigStack(b *testing.B, resources int) (*sandbox.Sandbox, sandbox.MergeRequest) {
 	s := newSandbox(b)
-	return s, s.Open(servers(s, resources, "debian-12"))
+	return s, s.Open(bigCode(s, resources, "debian-12"))
 }
 
 func stacks(count int, code string) files {
@@ -111,8 +111,8 @@ func BenchmarkRatioThousandResourcesToBareTool(b *testing.B) {
 
 func BenchmarkRatioThousandReplacementsToBareTool(b *testing.B) {
 	s := newSandbox(b)
-	s.Deploy(servers(s, 1000, "debian-12"))
-	mr := s.Open(servers(s, 1000, "debian-13"))
+	s.Deploy(bigCode(s, 1000, "debian-12"))
+	mr := s.Open(bigCode(s, 1000, "debian-13"))
 	got, base := compare(7, planJob(b, mr, "1,000 to replace"), bare(b, s, mr))
 	reportWall(b, got, base)
 }
