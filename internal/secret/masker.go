@@ -73,7 +73,9 @@ func (m *Masker) AddLogin(value string) {
 }
 
 // Mask replaces every secret in s.
-func (m *Masker) Mask(s string) string { return cover(s, m.find(s, true, m.values, m.logins, m.local, m.job)) }
+func (m *Masker) Mask(s string) string {
+	return cover(s, m.find(s, true, m.values, m.logins, m.local, m.job))
+}
 
 // MaskForHash is Mask without the job's credentials, so that it gives the same text in every job.
 // Its result must be hashed, never shown.
