@@ -8,7 +8,6 @@ import (
 
 	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
-	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/stack"
 	"gitlab.com/tofubot/tofubot/internal/state"
 )
@@ -57,19 +56,12 @@ func (j *job) holder(ctx context.Context, h state.Hold, commit string) (holder g
 }
 
 // track brings the ledger up to the tip, for every stack that needs no apply, and returns where each
-// stack stands. Where there is no ledger, it starts one at the commit start.
+// stack stands. Where there is no ledger, it starts one at the commit start, or earlier.
 func (j *job) track(ctx context.Context, tip *checkout, book *state.Book, start string) (*survey, error) {
 	ledger := book.Ledger()
 	ledger.Stacks = maps.Clone(ledger.Stacks)
 	if ledger.Format == 0 {
-		ledger.Start, ledger.Commit = start, start
-	}
-	if ledger.Format == 0 && start != "" && start != tip.commit {
-		changes, err := j.repo.Changed(ctx, start, tip.commit)
-		if err == nil {
-			ledger.Stacks, err = j.formerStacks(ctx, tip, start, changes)
-		}
-		if err != nil {
+		if err := j.startLedger(ctx, tip, &ledger, start); err != nil {
 			return nil, err
 		}
 	}
@@ -95,30 +87,6 @@ func (j *job) track(ctx context.Context, tip *checkout, book *state.Book, start 
 		for path, p := range s.stacks {
 			if l.Stacks[path].Attempt.ID == p.entry.Attempt.ID {
 				l.Stacks[path] = p.entry
-			}
-		}
-		return nil
-	})
-}
-
-// rewind moves the ledger's start back to before this pipeline's push, if a later pipeline started it.
-func (j *job) rewind(ctx context.Context, tip *checkout, book *state.Book, before string) error {
-	start := book.Ledger().Start
-	if start == "" || before == start || j.env.Commit == tip.commit && j.env.Commit != start {
-		return nil
-	}
-	if late, err := j.repo.IsAncestor(ctx, j.env.Commit, start); err != nil || !late {
-		return err
-	}
-	touches, err := j.touches(ctx, tip, before, start)
-	if err != nil {
-		return err
-	}
-	return book.Update(ctx, func(l *state.Ledger) error {
-		l.Start = before
-		for path := range touches {
-			if e, known := l.Stacks[path]; known && (e.Attempt.ID == "" || e.Attempt.Status == report.Waiting) {
-				l.Edit(path, func(e *state.Entry) { e.Commit, e.Inputs = before, "" })
 			}
 		}
 		return nil

@@ -37,3 +37,24 @@ func TestCase01EveryMergeMethodAppliesOnce(t *testing.T) {
 		})
 	}
 }
+
+func TestAMergeFromBeforeTheLedgerIsNotForgotten(t *testing.T) {
+	for name, startLedger := range map[string]func(*sandbox.Sandbox, sandbox.MergeRequest){
+		"the next merge": func(s *sandbox.Sandbox, _ sandbox.MergeRequest) { s.Deploy(files{"app/main.tf": resource("web", "1")}) },
+		"a command":      func(_ *sandbox.Sandbox, first sandbox.MergeRequest) { first.Command("/apply").Want(0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := start(t)
+			s.Push(s.Main, files{"old/main.tf": resource("past", "1")})
+			first := s.Open(files{"net/main.tf": resource("router", "1")})
+			first.Plan().Want(0)
+			first.Merge().Run(sandbox.Without("TOFUBOT_TOKEN")).Want(1, "TOFUBOT_TOKEN")
+			s.Push(s.Main, files{"NOTES.md": "The variables are set now."})
+
+			startLedger(s, first)
+			wantResources(t, s, "net", "terraform_data.router")
+			wantResources(t, s, "old")
+			wantText(t, only(t, first.Answers()), "Applied to")
+		})
+	}
+}

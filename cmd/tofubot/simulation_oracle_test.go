@@ -29,6 +29,9 @@ type oracle struct {
 	// owed names the merge request of each thing whose merged code has not been in the state yet.
 	owed map[string]*request
 	used map[*event]bool
+	// adopted is set once a merge's job has run with no fault. Until then, a merge that the bot never
+	// wrote on cannot be told from the project's past, which only the drift check at the end covers.
+	adopted bool
 }
 
 // things are values by name. A name starts with its stack's. In edits and plans, "" means destroyed.
@@ -111,7 +114,7 @@ func (o *oracle) merged(r *request) {
 	o.pushed(r.edits)
 	r.planAtMerge, r.answersAtMerge = planIn(r.LastPlan()), len(r.Answers())
 	for name := range r.edits {
-		if !slices.Contains(r.holds, stackOf(name)) {
+		if !slices.Contains(r.holds, stackOf(name)) && (o.adopted || len(r.Plans()) > 0) {
 			o.owed[name] = r
 		}
 	}
@@ -188,6 +191,7 @@ func (o *oracle) judge(e *event, c conditions) string {
 	}
 	o.checkStateKept(before, after)
 	if o.forgive(after); e.pipeline.Source == "push" && c != faulty {
+		o.adopted = true
 		o.checkNothingForgotten()
 	}
 	if len(applied) > 0 && (c == repeated || o.used[e] && e.pipeline.Source == "trigger") {
