@@ -1,6 +1,7 @@
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 FUZZTIME ?= 30s
+HISTORIES ?= 10000
 
 .PHONY: build tools test lint demo bench test-lab simulate fuzz dist
 
@@ -30,7 +31,7 @@ test-lab: tools
 	scripts/lab/test.sh
 
 simulate: tools
-	TOFUBOT_TEST_HISTORIES=10000 go test -run '^TestSimulation$$' -count 1 -timeout 0 -v ./cmd/tofubot
+	TOFUBOT_TEST_HISTORIES=$(HISTORIES) TOFUBOT_TEST_FAULTS=all go test -run '^Test(Simulation|FaultSweep)$$' -count 1 -timeout 0 -v ./cmd/tofubot
 
 # Go fuzzes one target at a time.
 fuzz:

@@ -197,10 +197,14 @@ func (r *rehearsal) try(c call, h harm) {
 		wantEqual(t, "a rescued state", len(rescued(first)) == 1, made && h != killing)
 	}
 
-	retry := r.pipeline.Run()
+	retry, successes := r.pipeline.Run(), 1
 	if needsPerson := h == outage || h == killing || h == lostAnswer && takesLock(c.method, c.target); retry.Code != 0 && needsPerson {
 		wantEqual(t, "the retry made something", len(s.Journal()) > 0, made)
-		r.resolve(first)
+		if r.resolve(first); strings.Contains(told, "Applied to") {
+			// The job had said so, but left its lock. The Maintainer's /apply still gets an answer.
+			wantText(t, r.mr.LastAnswer(), "Nothing to apply")
+			successes++
+		}
 	} else {
 		retry.Want(0)
 	}
@@ -210,7 +214,7 @@ func (r *rehearsal) try(c call, h harm) {
 	wantEqual(t, "results still owed", len(s.Ledger().Untold), 0)
 	wantEqual(t, "locked with no warning", s.Locked(netKey) && !strings.Contains(told, "could not release"), false)
 	success := regexp.MustCompile(`(?m)^### \S+ (Applied to|Nothing to apply)`)
-	wantEqual(t, "notes of success", len(success.FindAllString(strings.Join(r.mr.Answers(), "\n"), -1)), 1)
+	wantEqual(t, "notes of success", len(success.FindAllString(strings.Join(r.mr.Answers(), "\n"), -1)), successes)
 	wantEqual(t, "the last note is that one", success.MatchString(r.mr.LastAnswer()), true)
 }
 
