@@ -73,7 +73,7 @@ func (t *tracker) subjectOf(c drift.Check) subject {
 	s.page = func(firstSeen time.Time) (string, string) {
 		return render.DriftIssue(render.Drift{
 			Job: t.byline(t.commit), Stack: c.Stack, Causes: c.Causes(), FirstSeen: firstSeen,
-			MuteLabel: t.settings.MuteLabel, CanApply: s.record != nil && len(s.record.Stacks) > 0,
+			MuteLabel: t.settings.MuteLabel, CanApply: s.record != nil && len(s.record.Stacks) > 0, NoIssue: t.gitlab == nil,
 		})
 	}
 	return s

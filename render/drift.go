@@ -18,6 +18,8 @@ type Drift struct {
 	MuteLabel string
 	// CanApply is set where /apply on the issue would apply the plan shown.
 	CanApply bool
+	// NoIssue is set where the report is only printed.
+	NoIssue bool
 }
 
 // DriftIssue returns the issue about one stack that has drifted.
