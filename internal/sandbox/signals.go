@@ -29,9 +29,24 @@ func (j *Job) SignalAll(signal syscall.Signal) *Job {
 // Kill ends every process of the job with no warning, as when the runner's machine is lost.
 func (j *Job) Kill() *Job {
 	if !j.ended() {
-		j.Signal(syscall.SIGSTOP) // or it could report the tool's death before its own
+		j.s.check(j.freeze())
 	}
 	return j.SignalAll(syscall.SIGKILL)
+}
+
+// freeze stops every process of the job, so that none can report another's death or start a new one.
+func (j *Job) freeze() error {
+	stopped := map[int]bool{}
+	for {
+		pids, err := j.processes()
+		if pids = slices.DeleteFunc(pids, func(pid int) bool { return stopped[pid] }); len(pids) == 0 {
+			return err
+		}
+		for _, pid := range pids {
+			_ = syscall.Kill(pid, syscall.SIGSTOP) // it may have ended by itself
+			stopped[pid] = true
+		}
+	}
 }
 
 func (j *Job) signalAll(signal syscall.Signal) error {
