@@ -30,6 +30,14 @@ type checkout struct {
 
 func (j *job) branch(s config.Settings) string { return cmp.Or(s.Branch, j.env.DefaultBranch) }
 
+// environments lists those of .tofubot.yml, or else the job's own.
+func (j *job) environments(file *config.File) []string {
+	if names := file.Environments(); len(names) > 0 {
+		return names
+	}
+	return []string{j.env.Environment}
+}
+
 // settingsHere reads the settings of what is checked out.
 func (j *job) settingsHere() (*config.File, config.Settings, error) {
 	file, err := config.Load(j.repo.Root)

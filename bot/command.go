@@ -84,10 +84,7 @@ func (j *job) handle(ctx context.Context, o order, file *config.File, branch str
 	}
 	fallback := file.Default(j.env.Environment)
 	j.isDefault = fallback == j.env.Environment
-	known := file.Environments()
-	if len(known) == 0 {
-		known = []string{j.env.Environment}
-	}
+	known := j.environments(file)
 	if o.issue != nil && slices.Contains(known, o.issue.Environment) && o.Name != command.Help {
 		fallback = o.issue.Environment
 	}

@@ -71,7 +71,7 @@ func (d *doctor) checkStackState(ctx context.Context, s *stack.Stack) []setup.Ch
 	case lock != nil:
 		return []setup.Check{setup.Warn(name, fmt.Sprintf("locked by %s since %s", lock.Who, lock.Created.UTC().Format(time.RFC3339)),
 			"If nothing is applying it, comment /force-unlock -d "+s.Path+".")}
-	case !s.Backend.Locks && s.Backend.Settings["dynamodb_table"] == nil:
+	case !s.Backend.Locks && !s.Backend.LocksElsewhere():
 		return []setup.Check{setup.Warn(name, "its backend takes no lock", "Add use_lockfile = true to the backend block.")}
 	}
 	return nil

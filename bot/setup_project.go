@@ -37,13 +37,8 @@ func (j *job) setupIdentify(ctx context.Context, variable, token string) (*gitla
 	return client, identity, err
 }
 
-// setupEnvironments lists those of .tofubot.yml, or else the job's own.
 func (j *job) setupEnvironments(file *config.File) (environments []templates.Environment) {
-	names := file.Environments()
-	if len(names) == 0 {
-		names = []string{j.env.Environment}
-	}
-	for _, name := range names {
+	for _, name := range j.environments(file) {
 		settings, _ := file.For(name) // it fails only for a name that is not listed
 		environments = append(environments, templates.Environment{Name: name, Branch: settings.Branch, After: settings.After})
 	}

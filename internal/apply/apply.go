@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/planner"
@@ -95,7 +93,7 @@ func (a *Applier) Run(stop context.Context, req Request) []state.Message {
 // quota is checked for all of them at once.
 func (r *run) wave(ctx context.Context, targets []Target) []state.Message {
 	outcomes := make([]*report.Outcome, len(targets))
-	r.sideBySide(len(targets), func(i int) { outcomes[i] = r.admit(ctx, targets[i]) })
+	r.Planner.SideBySide(len(targets), func(i int) { outcomes[i] = r.admit(ctx, targets[i]) })
 	var admitted []int
 	var stacks []*stack.Stack
 	for i, t := range targets {
@@ -104,7 +102,7 @@ func (r *run) wave(ctx context.Context, targets []Target) []state.Message {
 		}
 	}
 	plans := r.Planner.Plan(r.stop, stacks)
-	r.sideBySide(len(plans), func(n int) {
+	r.Planner.SideBySide(len(plans), func(n int) {
 		outcomes[admitted[n]] = new(r.applyStack(ctx, targets[admitted[n]], plans[n]))
 	})
 	messages := make([]state.Message, len(targets))
@@ -177,16 +175,4 @@ func (r *run) shown(t Target, plan report.Stack) report.Outcome {
 		findings = append(findings, f)
 	}
 	return r.waiting(t, plan, findings...)
-}
-
-func (r *run) sideBySide(n int, work func(i int)) {
-	var group errgroup.Group
-	group.SetLimit(r.Settings.Parallelism)
-	for i := range n {
-		group.Go(func() error {
-			work(i)
-			return nil
-		})
-	}
-	_ = group.Wait()
 }

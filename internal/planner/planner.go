@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
@@ -42,10 +41,6 @@ type Planner struct {
 // New finds the tool and writes the secret files. Close removes them, so it comes before the next checkout.
 func New(ctx context.Context, o Options) (*Planner, error) {
 	o.ChecksDir = cmp.Or(o.ChecksDir, o.Root)
-	if o.Masker == nil {
-		rules := secret.Rules(o.Settings.Masking)
-		o.Masker = secret.New(rules, secret.Credentials(os.Environ(), rules)...)
-	}
 	runner, err := tofu.NewRunner(ctx, o.Root, o.Env, o.Settings.Files)
 	if err != nil {
 		return nil, err
@@ -71,18 +66,19 @@ func (p *Planner) Plan(ctx context.Context, stacks []*stack.Stack) []*Plan {
 		plans[i] = &Plan{Stack: s, planner: p}
 	}
 	// Every init comes before any plan, since an init cannot share the cache with running providers.
-	p.each(plans, func(plan *Plan) { plan.initialise(ctx) })
-	p.each(plans, func(plan *Plan) { plan.finish(ctx) })
+	p.SideBySide(len(plans), func(i int) { plans[i].initialise(ctx) })
+	p.SideBySide(len(plans), func(i int) { plans[i].finish(ctx) })
 	p.cloud.inspect(ctx, plans)
 	return plans
 }
 
-func (p *Planner) each(plans []*Plan, do func(*Plan)) {
+// SideBySide works on n stacks, as many at once as the settings allow.
+func (p *Planner) SideBySide(n int, work func(i int)) {
 	var group errgroup.Group
 	group.SetLimit(max(p.options.Settings.Parallelism, 1))
-	for _, plan := range plans {
+	for i := range n {
 		group.Go(func() error {
-			do(plan)
+			work(i)
 			return nil
 		})
 	}

@@ -17,6 +17,7 @@ import (
 
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/stack"
 	"gitlab.com/tofubot/tofubot/internal/state/s3test"
 	"gitlab.com/tofubot/tofubot/internal/testenv"
@@ -118,7 +119,9 @@ func (p *project) open() ([]*stack.Stack, error) {
 		Environment: p.env.Environment, Config: file, Settings: settings, Bucket: p.env.StateBucket, Files: names, Getenv: os.Getenv,
 	})
 	must(err)
-	p.planner, err = New(context.Background(), Options{Root: p.root, Env: p.env, Settings: settings, Log: &p.log, Drift: p.drift})
+	rules := secret.Rules(settings.Masking)
+	masker := secret.New(rules, secret.Credentials(os.Environ(), rules)...)
+	p.planner, err = New(context.Background(), Options{Root: p.root, Env: p.env, Settings: settings, Masker: masker, Log: &p.log, Drift: p.drift})
 	return set.Stacks, err
 }
 

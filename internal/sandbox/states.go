@@ -109,13 +109,6 @@ func (s *Sandbox) LedgerOf(environment string) (ledger state.Ledger) {
 	return ledger
 }
 
-// EditLedger changes an environment's ledger.
-func (s *Sandbox) EditLedger(environment string, edit func(*state.Ledger)) {
-	ledger := s.LedgerOf(environment)
-	edit(&ledger)
-	s.putJSON(LedgerKey(environment), ledger)
-}
-
 func (s *Sandbox) getJSON(key string, value any) {
 	if data := s.S3.Get(key); len(data) > 0 {
 		s.check(json.Unmarshal(data, value))

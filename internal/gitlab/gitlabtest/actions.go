@@ -9,20 +9,12 @@ import (
 // CloseThread closes a merge request or an issue.
 func (s *Server) CloseThread(by User, t Thread) error { return s.act(by, t, "close", "") }
 
-// ReopenThread reopens a merge request or an issue.
-func (s *Server) ReopenThread(by User, t Thread) error { return s.act(by, t, "reopen", "") }
-
 // Retitle gives a merge request or an issue a new title.
 func (s *Server) Retitle(by User, t Thread, title string) error { return s.act(by, t, "title", title) }
 
 // Label adds a label to an issue.
 func (s *Server) Label(by User, iid int64, label string) error {
 	return s.act(by, OnIssue(iid), "label", label)
-}
-
-// Unlabel removes a label from an issue.
-func (s *Server) Unlabel(by User, iid int64, label string) error {
-	return s.act(by, OnIssue(iid), "unlabel", label)
 }
 
 func (s *Server) act(by User, t Thread, action, args string) error {

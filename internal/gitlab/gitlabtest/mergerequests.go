@@ -88,15 +88,6 @@ func (s *Server) Pushed(by User, iid int64) (MergeRequest, error) {
 	})
 }
 
-// Retarget aims a merge request at another branch, which makes a new version with the same head.
-func (s *Server) Retarget(by User, iid int64, target string) (MergeRequest, error) {
-	return s.withMergeRequest(iid, func(m *mergeRequest) error {
-		s.systemNote(by, OnMergeRequest(iid), fmt.Sprintf("changed target branch from `%s` to `%s`", m.Target, target))
-		m.Target = target
-		return s.addVersion(m)
-	})
-}
-
 func (s *Server) addVersion(m *mergeRequest) error {
 	head, start := s.tip(m.Source), s.tip(m.Target)
 	if head == "" || start == "" {
