@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -38,11 +39,13 @@ var argumentNames = sync.OnceValue(func() []string {
 
 func TestEveryKindIsWordedSafely(t *testing.T) {
 	kinds := openstack.Kinds()
-	for _, name := range captures(`Kind += "([^"]+)"`, must(os.ReadFile("../internal/report/kinds.go"))) {
-		kinds = append(kinds, report.Kind(name))
+	for _, file := range must(filepath.Glob("../internal/report/kinds*.go")) {
+		for _, name := range captures(`Kind += "([^"]+)"`, must(os.ReadFile(file))) {
+			kinds = append(kinds, report.Kind(name))
+		}
 	}
-	if !slices.Contains(kinds, report.Deferred) {
-		t.Fatal("kinds.go was not understood")
+	if !slices.Contains(kinds, report.Deferred) || !slices.Contains(kinds, report.NoState) {
+		t.Fatal("the kinds' files were not understood")
 	}
 	for _, kind := range kinds {
 		t.Run(string(kind), func(t *testing.T) {
