@@ -3,7 +3,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 FUZZTIME ?= 30s
 HISTORIES ?= 10000
 
-.PHONY: build tools test lint demo bench test-lab simulate fuzz dist
+.PHONY: build tools test parity lint demo bench test-lab simulate fuzz dist
 
 build:
 	go build -o bin/tofubot ./cmd/tofubot
@@ -14,6 +14,13 @@ tools:
 # Under the race detector, age's key derivation alone would take ten seconds each time.
 test: tools
 	go test -race -gcflags=golang.org/x/crypto/scrypt=-race=false -count 1 -timeout 20m ./...
+
+# Every entry on every tool. A failure does not stop the later tools.
+parity: tools
+	@tools=$$(scripts/tools.sh parity) || exit; status=0; for tool in $$tools; do \
+		echo "== $$tool"; \
+		TOFUBOT_TEST_TOOL=$$tool TOFUBOT_TEST_PARITY=all go test -run '^TestParity' -count 1 -timeout 30m ./cmd/tofubot || status=1; \
+	done; exit $$status
 
 lint:
 	@scripts/tools.sh lint

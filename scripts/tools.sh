@@ -1,13 +1,16 @@
 #!/usr/bin/env bash
 # Installs what the tests and the demo need into .tools/, without root: tofu, unless it is on the
-# PATH, and a provider mirror. "scripts/tools.sh lint" installs golangci-lint instead.
+# PATH, and a provider mirror. "scripts/tools.sh lint" installs golangci-lint instead, and
+# "scripts/tools.sh parity" the tools that the parity suite runs on, and its provider.
 set -euo pipefail
 
 tofu_version=1.11.5
 lint_version=2.12.2
+parity_tools=(opentofu=1.9.1 "opentofu=$tofu_version" terraform=1.15.5)
 providers=(random=3.9.0 local=2.9.0 external=2.4.0 null=3.3.0)
 
-tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+root=$(cd "$(dirname "$0")/.." && pwd)
+tools=$root/.tools
 mkdir -p "$tools/bin"
 PATH=$PATH:$tools/bin
 # Files are put together here and then moved, so an interrupted run leaves nothing half installed.
@@ -89,14 +92,42 @@ install_linter() {
   echo "$lint_version" >"$tools/lint.version"
 }
 
+# Prints each program's path.
+install_parity_tools() {
+  local package folder
+  for package in "${parity_tools[@]}"; do
+    folder=$tools/parity/${package/=/-}
+    if [[ ! -d $folder ]]; then
+      [[ $conda ]] || { echo "the parity suite takes its tools from conda-forge; install micromamba or conda" >&2 && exit 1; }
+      echo "Installing $package into .tools/parity" >&2
+      from_conda "${package/=/-}" "$package"
+      mkdir -p "$tools/parity"
+      mv "$work/${package/=/-}/bin" "$folder"
+    fi
+    find "$folder" -name tofu -o -name terraform
+  done
+}
+
+# No small published provider has a write-only argument or a resource identity.
+install_parity_provider() {
+  local folder=$tools/mirror/example.test/tofubot/parity/1.0.0/${os}_$arch
+  go build -C "$root/cmd/tofubot/testdata/provider" -o "$work/terraform-provider-parity_v1.0.0" .
+  mkdir -p "$folder"
+  mv "$work/terraform-provider-parity_v1.0.0" "$folder/"
+}
+
 case ${1-} in
 "")
   install_tofu
   install_providers
   ;;
 lint) install_linter ;;
+parity)
+  install_parity_provider
+  install_parity_tools
+  ;;
 *)
-  echo "usage: scripts/tools.sh [lint]" >&2
+  echo "usage: scripts/tools.sh [lint|parity]" >&2
   exit 2
   ;;
 esac

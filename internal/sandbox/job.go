@@ -42,26 +42,29 @@ type Result struct {
 	Artifacts Files // by path, such as .tofubot/plan.md
 }
 
-func (s *Sandbox) start(r *run, info gitlabtest.Job, given map[string]string) *Job {
-	environ, err := testenv.Environ(r.folder)
-	s.check(err)
-	tool, err := testenv.Tool()
-	s.check(err)
-	variables := parseEnviron(environ)
+// environ is the run's whole environment, with its options applied over the given variables.
+func (r *run) environ(given map[string]string) (environ []string) {
+	clean, err := testenv.Environ(r.folder)
+	r.s.check(err)
+	variables := parseEnviron(clean)
 	variables["GORACE"] = "atexit_sleep_ms=0"
-	if filepath.Base(tool) != "tofu" {
+	if tool := r.s.tool(); filepath.Base(tool) != "tofu" {
 		variables["TOFUBOT_BINARY"] = tool
 	}
 	maps.Copy(variables, given)
 	for _, change := range r.changes {
 		change(variables)
 	}
-	s.writeFiles(r.dir, r.untracked)
-
-	j := &Job{Job: info, Dir: r.dir, s: s, cmd: exec.Command(s.binary, r.args...), done: make(chan struct{})}
 	for name, value := range variables {
-		j.cmd.Env = append(j.cmd.Env, name+"="+value)
+		environ = append(environ, name+"="+value)
 	}
+	return environ
+}
+
+func (s *Sandbox) start(r *run, info gitlabtest.Job, given map[string]string) *Job {
+	s.writeFiles(r.dir, r.untracked)
+	j := &Job{Job: info, Dir: r.dir, s: s, cmd: exec.Command(s.binary, r.args...), done: make(chan struct{})}
+	j.cmd.Env = r.environ(given)
 	j.cmd.Dir, j.cmd.Stdin = r.dir, strings.NewReader(r.input)
 	j.cmd.Stdout, j.cmd.Stderr = io.MultiWriter(&j.log, &j.stdout), &j.log
 	j.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // tells this job's processes from all others
