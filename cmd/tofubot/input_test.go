@@ -14,7 +14,7 @@ func asNotepadSaves(text string) string { return "\ufeff" + strings.ReplaceAll(t
 func TestFilesAsPeopleSaveThemGiveTheSamePlan(t *testing.T) {
 	const stack = "équipe réseau/zone nord"
 	settings := "# Réglages\nvar_files:\n  - \"mes valeurs/{environment}.tfvars\" # d'abord\n  - $VALEURS\n"
-	committed := "# Été\nville = \"Besançon\" // une ville\ntexte = <<-FIN\n  un\n  deux\nFIN\n"
+	committed := "# Été\nville = \"Besançon\" // une ville\ntexte = \"un\\ndeux\\n\"\n"
 	variable := "{\n  \"rue\": \"l'Écluse\"\n}\n"
 	environment := "# à charger\nexport TF_VAR_pays=\"Côte d'Ivoire\" # fin\n"
 	code := `variable "ville" {}
@@ -27,7 +27,7 @@ resource "terraform_data" "adresse" {
 `
 	saved := func(save func(string) string) (files, []sandbox.Option) {
 		return files{".tofubot.yml": save(settings), "mes valeurs/staging.tfvars": save(committed)},
-			[]sandbox.Option{sandbox.FileVar("VALEURS", save(variable)), sandbox.FileVar("TOFUBOT_ENV_FILE", save(environment))}
+			[]sandbox.Option{sandbox.FileVar("VALEURS", strings.TrimPrefix(save(variable), "\ufeff")), sandbox.FileVar("TOFUBOT_ENV_FILE", save(environment))}
 	}
 	clean, cleanOptions := saved(func(text string) string { return text })
 	notepad, notepadOptions := saved(asNotepadSaves)

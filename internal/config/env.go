@@ -29,6 +29,8 @@ type Env struct {
 	APIURL        string `env:"CI_API_V4_URL"`
 	ServerURL     string `env:"CI_SERVER_URL"`
 	CAFile        string `env:"CI_SERVER_TLS_CA_FILE"`
+	SSHHost       string `env:"CI_SERVER_SHELL_SSH_HOST"`
+	SSHPort       string `env:"CI_SERVER_SHELL_SSH_PORT"`
 	ProjectID     string `env:"CI_PROJECT_ID"`
 	ProjectPath   string `env:"CI_PROJECT_PATH"`
 	ProjectDir    string `env:"CI_PROJECT_DIR"`
@@ -43,6 +45,7 @@ type Env struct {
 	SourceCommit  string `env:"CI_MERGE_REQUEST_SOURCE_BRANCH_SHA"`
 	PipelineID    int64  `env:"CI_PIPELINE_ID"`
 	JobID         int64  `env:"CI_JOB_ID"`
+	JobToken      string `env:"CI_JOB_TOKEN"`
 	JobURL        string `env:"CI_JOB_URL"`
 	JobTimeout    int    `env:"CI_JOB_TIMEOUT"`
 	JobStartedAt  string `env:"CI_JOB_STARTED_AT"`

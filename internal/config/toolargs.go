@@ -34,6 +34,7 @@ type valueKind int
 const (
 	switchValue valueKind = iota
 	textValue
+	pairValue
 	countValue
 	durationValue
 )
@@ -45,7 +46,7 @@ const (
 )
 
 var optionRules = map[string]optionRule{
-	"var":                   {commands: "init plan apply", value: textValue},
+	"var":                   {commands: "init plan apply", value: pairValue},
 	"var-file":              {commands: "init plan apply", value: textValue},
 	"lock":                  {commands: "init plan apply"},
 	"lock-timeout":          {commands: "init plan apply", value: durationValue},
@@ -107,6 +108,28 @@ func ToolOptions(getenv func(string) string, command string) (options []ToolOpti
 	return options, err
 }
 
+// CheckToolOptions reports what is wrong with the options of any command, so that a plan job says it first.
+func CheckToolOptions(getenv func(string) string) error {
+	var mistakes []string
+	options := map[string][]ToolOption{}
+	for _, command := range []string{"init", "plan", "apply"} {
+		var err error
+		if options[command], err = ToolOptions(getenv, command); err != nil {
+			mistakes = append(mistakes, strings.Split(err.Error(), "\n")...)
+		}
+	}
+	for _, option := range options["apply"] {
+		if option.SetsVariables() && !slices.Contains(options["plan"], option) {
+			mistakes = append(mistakes, fmt.Sprintf("TF_CLI_ARGS_apply holds a -%s that the plan does not get, and tofubot applies only what it planned. "+
+				"Put it in TF_CLI_ARGS_plan", option.Name))
+		}
+	}
+	if slices.Sort(mistakes); len(mistakes) > 0 {
+		return errors.New(strings.Join(slices.Compact(mistakes), "\n"))
+	}
+	return nil
+}
+
 var optionWord = regexp.MustCompile(`(?s)^--?([a-z][a-z-]*)(=.*)?$`)
 
 // splitOptions reads a variable as the tool does, up to its first mistake.
@@ -157,6 +180,10 @@ func (k valueKind) check(value string) (string, error) {
 	case durationValue:
 		if _, err := time.ParseDuration(value); err != nil {
 			return "", errors.New("a time with its unit, such as 90s")
+		}
+	case pairValue:
+		if !strings.Contains(value, "=") {
+			return "", errors.New("NAME=VALUE")
 		}
 	case textValue:
 		if value == "" {

@@ -81,7 +81,7 @@ func TestCase12TenStacksFillAnEmptyCache(t *testing.T) {
 // beside another. The pause makes sure that inits which can overlap do.
 func cacheWatcher(dir string) string {
 	return fmt.Sprintf(`[ "$1" = init ] || exec "$TOOL" "$@"
-case $TF_CLI_ARGS_init in *-plugin-dir=*) use=read ;; *) use=write ;; esac
+case $* in *-plugin-dir=*) use=read ;; *) use=write ;; esac
 echo "$use $(basename "$PWD")" >>'%[1]s/log'
 mkdir '%[1]s'/$use.$$ && sleep 0.2
 for other in '%[1]s'/write.*; do

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/text/encoding/unicode"
-
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
 
@@ -26,11 +24,7 @@ func fileVariable(t *testing.T, content string) string {
 
 func TestVarFilesAsPeopleSaveThem(t *testing.T) {
 	t.Parallel()
-	windows := func(s string) string {
-		encoded, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(s, "\n", "\r\n"))
-		must(err)
-		return encoded
-	}
+	windows := func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") }
 	variable := fileVariable(t, "\ufeff"+"b = \"from CI\"\r\nc = \"lost\"\r\napi_token = \"t0ken-from-a-variable\"")
 	p := newProject(t, files{
 		".tofubot.yml":         "var_files: [first.tfvars, $" + variable + "]\nvariables: {c: '${not.code}', undeclared: 1}",
@@ -41,7 +35,7 @@ variable "b" {}
 variable "c" {}
 variable "d" {}
 variable "api_token" {}
-output "all" { value = join("|", [replace(var.a, "\n", "/"), var.b, var.c, var.d, var.api_token]) }`,
+output "all" { value = join("|", [replace(var.a, "\r\n", "/"), var.b, var.c, var.d, var.api_token]) }`,
 	})
 	before := p.snapshot()
 	plan := p.plan()

@@ -85,6 +85,7 @@ func (p *Plan) plan(ctx context.Context) {
 		return
 	}
 	p.Report.Diagnostics = maskDiagnostics(p.masker, diagnostics)
+	p.note(p.session.Findings()...)
 	if p.onOpenStack {
 		p.document = document
 	}

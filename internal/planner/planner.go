@@ -45,6 +45,7 @@ func New(ctx context.Context, o Options) (*Planner, error) {
 	if err != nil {
 		return nil, err
 	}
+	runner.AlwaysRefresh = o.Drift
 	p := &Planner{options: o, runner: runner, log: &logger{out: cmp.Or(o.Log, io.Discard), sections: o.Env.InCI()}}
 	if p.cloud, err = newCloud(ctx, runner, o); err != nil {
 		return nil, errors.Join(err, runner.Close())

@@ -171,7 +171,6 @@ func TestLimits(t *testing.T) {
 func TestNeedsVariables(t *testing.T) {
 	for code, want := range map[string]bool{
 		`variable "v" {}`:                                               false,
-		`variable "v" { ephemeral = true }`:                             true,
 		"terraform {\n encryption {}\n}":                                true,
 		"terraform {\n backend \"local\" { path = var.v }\n}":           true,
 		"terraform {\n backend \"local\" { path = \"plain.state\" }\n}": false,

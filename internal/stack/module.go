@@ -17,7 +17,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/text"
 )
 
 // module is the code of one folder, with its override files merged in. It does not change once loaded.
@@ -108,9 +107,6 @@ func (m *module) load(r *repository, entry fs.DirEntry) {
 	} else {
 		source, err = r.read(file)
 	}
-	if err == nil {
-		source, err = text.Decode(source)
-	}
 	if err != nil {
 		m.broken = append(m.broken, problem(file, "Cannot read the file", err.Error()))
 		return
@@ -198,7 +194,7 @@ func (m *module) add(block *hclsyntax.Block, override bool) {
 	}
 }
 
-// evaluatesEarly reports whether variables are needed before a plan is made, or again after it.
+// evaluatesEarly reports whether variables are needed to load the code and the state.
 func (m *module) evaluatesEarly() bool {
 	var early []*hclsyntax.Attribute
 	if m.backend != nil {
@@ -206,11 +202,6 @@ func (m *module) evaluatesEarly() bool {
 	}
 	for call := range m.each("module") {
 		early = append(early, call.Body.Attributes["source"], call.Body.Attributes["version"])
-	}
-	for _, variable := range m.variables {
-		if isTrue(variable, "ephemeral") {
-			return true
-		}
 	}
 	return slices.ContainsFunc(early, func(a *hclsyntax.Attribute) bool { return a != nil && len(a.Expr.Variables()) > 0 })
 }

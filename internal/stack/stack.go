@@ -47,7 +47,7 @@ type Stack struct {
 	// Variables are those of the settings that the stack declares.
 	Variables map[string]any
 	Destroy   bool
-	// NeedsVariables is set where init, show, apply and state need the variables too.
+	// NeedsVariables is set where the tool needs variables just to load the code and the state.
 	NeedsVariables bool
 	Findings       []report.Finding
 

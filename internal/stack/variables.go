@@ -20,13 +20,12 @@ import (
 
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/text"
 )
 
 // given holds what sets a stack's variables.
 type given struct {
 	env    *environment
-	auto   []*varFile // which the tool loads by itself
+	auto   []*varFile // which the tool loads by itself, or is given by TF_CLI_ARGS*
 	files  []*varFile
 	inputs []input
 	broken []report.Diagnostic
@@ -60,6 +59,16 @@ func (e *environment) given(m *module) *given {
 			if strings.Contains(name, ".auto.") == automatic {
 				g.auto = append(g.auto, e.varFile(path.Join(m.dir, name)))
 			}
+		}
+	}
+	options, _ := config.ToolOptions(e.Getenv, "plan") // a plan refuses those that are left out
+	for _, option := range options {
+		switch option.Name {
+		case "var":
+			name, raw, _ := strings.Cut(option.Value, "=")
+			g.auto = append(g.auto, &varFile{values: map[string]cty.Value{name: fromText(raw, m.variables[name])}, fromCI: true})
+		case "var-file":
+			g.addOption(option.Value, m.dir)
 		}
 	}
 	for _, entry := range slices.Concat(e.Settings.VarFiles, e.Settings.Stacks[m.dir].VarFiles) {
@@ -99,6 +108,27 @@ func (g *given) add(entry, stack string) {
 			g.files = append(g.files, file)
 		}
 	}
+}
+
+// addOption takes a -var-file of TF_CLI_ARGS*, whose path is from the stack's folder.
+func (g *given) addOption(file, stack string) {
+	e := g.env
+	name, inside := e.repo.locate(stack, file)
+	if inside {
+		g.inputs = append(g.inputs, input{exact, name, "is a var file in TF_CLI_ARGS"})
+	}
+	var found varFile
+	if _, placed := e.Settings.Files[name]; placed {
+		found = *e.varFile(name)
+	} else if data, err := readFile(e.repo.abs(name)); err == nil {
+		found = *parseVarFile(name, data, nil)
+	} else {
+		// The path is not quoted: a variable that should have been of type File puts its content there.
+		found.broken = []report.Diagnostic{problem(stack, "Cannot read a -var-file of TF_CLI_ARGS or TF_CLI_ARGS_plan",
+			fmt.Sprintf("The tool looks for it from each stack's folder: %v. For a file that only some stacks have, use var_files in %s.", err, config.FileName))}
+	}
+	found.fromCI = true
+	g.auto = append(g.auto, &found)
 }
 
 // glob also finds the files that git ignores, and those that the files setting will put in place.
@@ -156,17 +186,18 @@ func (e *environment) readVariable(variable string) ([]byte, error) {
 	return data, nil
 }
 
+// IsJSONVarFile tells a var file's syntax by its name. A CI variable's file has no extension, so there the content decides.
+func IsJSONVarFile(name string, data []byte) bool {
+	return strings.HasSuffix(name, ".json") || !strings.HasSuffix(name, ".tfvars") && bytes.HasPrefix(bytes.TrimSpace(data), []byte("{"))
+}
+
 func parseVarFile(name string, data []byte, err error) *varFile {
-	if err == nil {
-		data, err = text.Decode(data)
-	}
 	if err != nil {
 		return &varFile{broken: []report.Diagnostic{problem(name, "Cannot read the var file", err.Error())}}
 	}
 	var parsed *hcl.File
 	var diagnostics hcl.Diagnostics
-	// A CI variable's file has no extension to tell the two syntaxes apart.
-	if strings.HasSuffix(name, ".json") || bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
+	if IsJSONVarFile(name, data) {
 		parsed, diagnostics = hcljson.Parse(data, name)
 	} else {
 		parsed, diagnostics = hclsyntax.ParseConfig(data, name, hcl.InitialPos)
@@ -182,7 +213,8 @@ func parseVarFile(name string, data []byte, err error) *varFile {
 	}
 	if diagnostics.HasErrors() {
 		// The parser's own words can quote the line, and no masker knows this file's secrets.
-		mistake := problem(name, "The var file is not valid", "Give each variable one constant value, with text in straight double quotes.")
+		mistake := problem(name, "The var file is not valid",
+			"Give each variable one constant value, with text in straight double quotes. Save the file as UTF-8, and JSON without a byte-order mark.")
 		mistake.Line = firstError(name, diagnostics).Line
 		file.broken = append(file.broken, mistake)
 	}
@@ -206,13 +238,21 @@ func (g *given) value(name string, declaration *hclsyntax.Body) (cty.Value, bool
 	if raw == "" || g.env.foreign {
 		return cty.DynamicVal, raw != ""
 	}
+	return fromText(raw, declaration), true
+}
+
+// fromText reads a value of -var or TF_VAR_*, as the tool does.
+func fromText(raw string, declaration *hclsyntax.Body) cty.Value {
+	if declaration == nil {
+		return cty.StringVal(raw)
+	}
 	if _, primitive := primitiveType(declaration); primitive {
-		return cty.StringVal(raw), true
+		return cty.StringVal(raw)
 	}
 	if expr, diagnostics := hclsyntax.ParseExpression([]byte(raw), "", hcl.InitialPos); !diagnostics.HasErrors() {
 		if value, diagnostics := expr.Value(nil); !diagnostics.HasErrors() {
-			return value, true
+			return value
 		}
 	}
-	return cty.StringVal(raw), true // the tool will reject it and may quote it, so it must be maskable
+	return cty.StringVal(raw) // the tool will reject it and may quote it, so it must be maskable
 }

@@ -111,7 +111,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			"terraform.tfvars":   "/* côté */\na = \"été\" // chaud\n",
 			"b.auto.tfvars.json": "{\n\"b\": \"où\"\n}\n",
 		} {
-			check(t, os.WriteFile(filepath.Join(root, name), []byte(save(content)), 0o600))
+			if content = save(content); strings.HasSuffix(name, ".json") {
+				content = strings.TrimPrefix(content, "\ufeff") // which the tool takes only in its own syntax
+			}
+			check(t, os.WriteFile(filepath.Join(root, name), []byte(content), 0o600))
 		}
 		equal(t, discoverAt(t, root).Get(".").Providers("p")["p"].Args["v"], "été où")
 	}

@@ -7,10 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
-
-	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
@@ -32,7 +31,7 @@ type ApplyOptions struct {
 // Applied is what an apply did.
 type Applied struct {
 	OK bool
-	// Touched is set if the tool started on an object or wrote state.
+	// Touched is set if the tool started on an object or an action, or wrote state.
 	Touched     bool
 	Locked      bool // someone else holds the state's lock
 	Interrupted bool
@@ -43,7 +42,7 @@ type Applied struct {
 
 	Done, Failed, Unfinished []string
 	Diagnostics              []report.Diagnostic
-	// Output holds what provisioners printed, by address.
+	// Output holds what provisioners and actions printed, by address.
 	Output    map[string]*bytes.Buffer
 	OutputCut bool
 	// ErroredState is the state that the tool could not upload.
@@ -52,11 +51,11 @@ type Applied struct {
 
 // Apply applies the plan that Plan made last.
 func (s *Session) Apply(ctx context.Context, o ApplyOptions) Applied {
-	options := []tfexec.ApplyOption{tfexec.DirOrPlan(s.file(planFile)), tfexec.Lock(o.Lock), tfexec.LockTimeout(o.LockTimeout.String())}
-	if s.stack.NeedsVariables {
-		for _, path := range s.varFiles {
-			options = append(options, tfexec.VarFile(path))
-		}
+	args := s.withVariables("apply", "-json", "-input=false",
+		unlessGiven("apply", "lock", strconv.FormatBool(o.Lock)), unlessGiven("apply", "lock-timeout", o.LockTimeout.String()), s.file(planFile))
+	if _, err := os.Stat(s.file(plannedVariables)); err == nil {
+		s.links[automatic+plannedVariables] = s.file(plannedVariables)
+		defer delete(s.links, automatic+plannedVariables)
 	}
 	errored := filepath.Join(s.Dir, erroredFile)
 	leftOver, _ := os.ReadFile(errored)
@@ -66,7 +65,7 @@ func (s *Session) Apply(ctx context.Context, o ApplyOptions) Applied {
 		steps: map[string]int{}, running: map[string]int{}, failedAt: map[string]time.Time{},
 	}
 	t.out = newStream(t.read)
-	err := s.run(ctx, "apply", t.out, func(ctx context.Context) error { return s.tf.ApplyJSON(ctx, t.out, options...) })
+	err := s.run(ctx, t.out, args...)
 	if t.completed && wasSignalled(err) {
 		err = nil // only the wrapper was
 	}
@@ -128,16 +127,15 @@ func (t *tracker) read(m *message) {
 	}
 	switch m.Type {
 	case "planned_change":
-		t.steps[m.Change.Resource.Address] += map[string]int{"create": 1, "update": 1, "delete": 1, "replace": 2}[m.Change.Action]
+		t.steps[m.Change.Resource.Address] += map[string]int{"create": 1, "update": 1, "delete": 1, "replace": 2}[m.Change.Action.verb]
 	case "apply_start", "apply_progress", "apply_complete", "apply_errored":
-		if m.Hook.Action != "read" && m.Hook.Action != "noop" {
-			t.advance(m.Type, address)
-		}
-		if t.progress != nil {
-			t.progress(address, m.Hook.Action, strings.TrimPrefix(m.Type, "apply_"), time.Duration(m.Hook.Seconds)*time.Second)
-		}
+		t.step(m, address, m.Hook.Action.verb, strings.TrimPrefix(m.Type, "apply_"))
+	case "action_start", "action_complete", "action_errored":
+		t.step(m, m.Hook.Action.address, "invoke", strings.TrimPrefix(m.Type, "action_"))
 	case "provision_progress":
 		t.print(address, m.Hook.Output)
+	case "action_progress":
+		t.print(m.Hook.Action.address, m.Hook.Message)
 	case "change_summary":
 		t.completed = strings.Contains(m.Text, " complete!")
 	case "log":
@@ -147,17 +145,26 @@ func (t *tracker) read(m *message) {
 	}
 }
 
-func (t *tracker) advance(event, address string) {
-	switch event {
-	case "apply_start":
+func (t *tracker) step(m *message, address, verb, stage string) {
+	if verb != "read" && verb != "noop" {
+		t.advance(stage, address)
+	}
+	if t.progress != nil {
+		t.progress(address, verb, stage, time.Duration(m.Hook.Seconds)*time.Second)
+	}
+}
+
+func (t *tracker) advance(stage, address string) {
+	switch stage {
+	case "start":
 		t.Touched = true
 		t.running[address]++
-	case "apply_complete":
+	case "complete":
 		t.running[address]--
 		if t.steps[address]--; t.steps[address] <= 0 {
 			t.Done = append(t.Done, address)
 		}
-	case "apply_errored":
+	case "errored":
 		t.running[address]--
 		// What the interrupt cut short did not fail by itself, and the cloud may go on with it.
 		if t.out.interrupted {
@@ -183,6 +190,8 @@ func (t *tracker) result() Applied {
 	maps.DeleteFunc(t.running, func(_ string, n int) bool { return n <= 0 })
 	t.Died = len(t.running) > 0
 	t.Unfinished = slices.AppendSeq(t.Unfinished, maps.Keys(t.running))
+	// One action may be invoked several times.
+	t.Done = slices.DeleteFunc(t.Done, func(address string) bool { return slices.Contains(t.Failed, address) })
 	for _, list := range []*[]string{&t.Done, &t.Failed, &t.Unfinished} {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)

@@ -27,7 +27,7 @@ const (
 // key. In doubt the tool decides: a wrapper may give it credentials that the bot does not have.
 func (s *Session) lacksWorkspace(ctx context.Context) bool {
 	backend := s.stack.Backend
-	if backend.Type != "s3" || s.environ["TF_WORKSPACE"] == "default" || backend.Key == "" {
+	if backend.Type != "s3" || s.stack.Workspace == "" || backend.Key == "" {
 		return false
 	}
 	store, err := state.Open(backend.Bucket, backend.Settings)
@@ -62,7 +62,13 @@ func (s *Session) refuseMigration() []report.Diagnostic {
 	return nil
 }
 
-func (s *Session) passesBackend() bool { return s.newWorkspace || len(s.stack.Backend.Pass) > 0 }
+// backendArguments give init what prepareBackend wrote.
+func (s *Session) backendArguments() []string {
+	if s.newWorkspace || len(s.stack.Backend.Pass) > 0 {
+		return []string{"-backend-config=" + s.file(backendFile)}
+	}
+	return nil
+}
 
 // prepareBackend writes the settings that the stack's own block lacks, and the block if there is none.
 func (s *Session) prepareBackend() error {

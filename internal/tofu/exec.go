@@ -10,37 +10,38 @@ import (
 	"strings"
 	"syscall"
 
+	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
 
 // Exec runs the tool with an operator's arguments and terminal, after an init. Any diagnostics say
 // why it could not, or why the files that it wrote were not kept.
 func (s *Session) Exec(ctx context.Context, args []string) (exitCode int, diagnostics []report.Diagnostic) {
-	subcommand := ""
-	if at := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") }); at >= 0 {
+	subcommand, at := "", slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
+	if at >= 0 {
 		subcommand = args[at]
 	}
 	if subcommand == "init" {
 		// An init before `init -upgrade` would fail on the very lock file that is to be mended.
 		diagnostics = failure(s.prepareBackend())
-		if s.passesBackend() {
-			s.addArguments("init", "-backend-config="+s.file(backendFile))
-		}
+		args = slices.Concat(args[:at+1], s.backendArguments(), args[at+1:])
 	} else {
-		diagnostics = s.init(ctx)
+		_, err := config.ToolOptions(os.Getenv, "init")
+		if diagnostics = refuseOptions(err); err == nil {
+			diagnostics = s.init(ctx)
+		}
 	}
 	if len(diagnostics) > 0 {
 		return 1, diagnostics
 	}
-	// Subcommands differ in whether they take -var-file, but all load these. A tilde sorts last.
+	// Subcommands differ in whether they take -var-file, but all load these.
 	for _, path := range s.varFiles {
-		s.links["~tofubot-"+filepath.Base(path)] = path
+		s.links[automatic+filepath.Base(path)] = path
 	}
-	delete(s.environ, "TF_CLI_ARGS_show")
 	s.attached = true
 
-	cmd := exec.Command(s.file("shim"), args...) // the operator's own words; supervise interrupts it
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.Dir, os.Stdin, os.Stdout, os.Stderr
+	cmd := s.command(nil, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if terminal, err := os.Open("/dev/tty"); err == nil {
 		// Ctrl-C reaches the tool without us.
 		_ = terminal.Close()
@@ -48,7 +49,7 @@ func (s *Session) Exec(ctx context.Context, args []string) (exitCode int, diagno
 	} else {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	}
-	err := s.supervise(ctx, subcommand, nil, cmd.Run)
+	err := s.supervise(ctx, subcommand, nil, cmd)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		exitCode, err = max(exit.ExitCode(), 1), nil
 	}

@@ -8,19 +8,20 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/hashicorp/terraform-exec/tfexec"
-
+	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
 
 // Init installs the stack's modules and providers and configures its backend. It writes no state,
 // and returns errors only: the warnings are about the lock file, or come again in the plan.
 func (s *Session) Init(ctx context.Context) []report.Diagnostic {
+	if errs := append(refuseOptions(config.CheckToolOptions(os.Getenv)), s.refuseSelectedWorkspace()...); len(errs) > 0 {
+		return errs
+	}
 	s.newWorkspace = s.lacksWorkspace(ctx)
 	return s.init(ctx)
 }
@@ -63,31 +64,32 @@ func (s *Session) initFromCache(ctx context.Context) bool {
 	if _, err := os.Stat(filepath.Join(s.Dir, lockFile)); err != nil || cache.empty() {
 		return false
 	}
+	if givenValue("init", "upgrade") == "true" || givenValue("init", "plugin-dir") != "" {
+		return false // the user has chosen other providers than the cache may hold
+	}
 	defer cache.read()()
-	usual := maps.Clone(s.environ)
-	defer func() { s.environ = usual }()
-	s.addArguments("init", "-plugin-dir="+cache.dir, "-lockfile=readonly")
-	return len(s.runInit(ctx, "")) == 0
+	return len(s.runInit(ctx, "", "-plugin-dir="+cache.dir, "-lockfile=readonly")) == 0
 }
 
-func (s *Session) runInit(ctx context.Context, cacheDir string) []report.Diagnostic {
+func (s *Session) runInit(ctx context.Context, cacheDir string, more ...string) []report.Diagnostic {
 	// An empty value would let plugin_cache_dir from the user's configuration through.
 	s.environ["TF_PLUGIN_CACHE_DIR"] = cmp.Or(cacheDir, s.private)
-	var options []tfexec.InitOption
-	if s.passesBackend() {
-		options = append(options, tfexec.BackendConfig(s.file(backendFile)))
+	args := slices.Concat(s.withVariables("init", "-input=false", "-no-color"), s.backendArguments(), more)
+	if s.runner.Tool.atLeast("1.9") {
+		args = append(args, "-json")
 	}
+	if errs := s.initWithJobToken(ctx, s.initOnce(ctx, args), args); len(errs) > 0 {
+		return errs
+	}
+	return failure(s.linkData())
+}
+
+func (s *Session) initOnce(ctx context.Context, args []string) []report.Diagnostic {
 	out := newStream(nil)
-	err := s.run(ctx, "init", out, func(ctx context.Context) error {
-		if s.runner.Tool.atLeast("1.9") {
-			return s.tf.InitJSON(ctx, out, options...)
-		}
-		return s.tf.Init(ctx, options...)
-	})
-	if err == nil {
-		return failure(s.linkModules())
+	if err := s.run(ctx, out, args...); err != nil {
+		return slices.DeleteFunc(s.diagnostics("init", out, err), func(d report.Diagnostic) bool { return !d.Error })
 	}
-	return slices.DeleteFunc(s.diagnostics("init", out, err), func(d report.Diagnostic) bool { return !d.Error })
+	return nil
 }
 
 // HasProvider reports whether Init installed a provider of this type.
@@ -96,9 +98,14 @@ func (s *Session) HasProvider(name string) bool {
 	return len(installed) > 0
 }
 
-// linkModules makes downloaded modules appear under .terraform, as they do without the bot. Their
-// path.module would otherwise hold the private folder's name, and differ in every job.
-func (s *Session) linkModules() error {
+// linkData makes providers and downloaded modules appear under .terraform, as they do without the bot.
+// A module's path.module would otherwise hold the private folder's name, and differ in every job.
+func (s *Session) linkData() error {
+	for _, name := range []string{"modules", "providers"} {
+		if _, err := os.Stat(s.file("data/" + name)); err == nil {
+			s.links[filepath.Join(dataFolder, name)] = s.file("data/" + name)
+		}
+	}
 	manifest := s.file("data/modules/modules.json")
 	data, err := os.ReadFile(manifest)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -107,11 +114,7 @@ func (s *Session) linkModules() error {
 		return err
 	}
 	prefix, _ := json.Marshal(s.file("data")) // a string always encodes
-	moved := bytes.ReplaceAll(data, bytes.TrimSuffix(prefix, []byte(`"`)), []byte(`".terraform`))
-	if bytes.Equal(moved, data) {
-		return nil
-	}
-	s.links[".terraform"] = s.file("data")
+	moved := bytes.ReplaceAll(data, bytes.TrimSuffix(prefix, []byte(`"`)), []byte(`"`+dataFolder))
 	if err := os.WriteFile(manifest, moved, 0o600); err != nil {
 		return fmt.Errorf("rewrite the list of modules: %w", err)
 	}

@@ -23,14 +23,13 @@ const (
 	poll     = 50 * time.Millisecond
 )
 
-// supervise runs a command that starts the shim, and sees that the tool is interrupted once if ctx ends.
-func (s *Session) supervise(ctx context.Context, subcommand string, acknowledged <-chan struct{}, command func() error) error {
-	_ = os.Remove(s.file("pid")) // an earlier command's
-	if err := s.writeShim(); err != nil {
-		return err
-	}
+// supervise runs a command, and sees that the tool is interrupted once if ctx ends.
+func (s *Session) supervise(ctx context.Context, subcommand string, acknowledged <-chan struct{}, cmd *exec.Cmd) error {
 	unlink, err := s.link()
 	defer unlink()
+	if err == nil {
+		err = cmd.Start()
+	}
 	if err != nil {
 		return err
 	}
@@ -40,10 +39,10 @@ func (s *Session) supervise(ctx context.Context, subcommand string, acknowledged
 		select {
 		case <-ended:
 		case <-ctx.Done():
-			s.interrupt(subcommand, acknowledged, ended)
+			s.interrupt(cmd.Process, subcommand, acknowledged, ended)
 		}
 	}()
-	err = command()
+	err = cmd.Wait()
 	// A wrapper that the runner killed leaves the tool behind, still saving the state.
 	for wasSignalled(err) && s.findTool(subcommand) != 0 {
 		time.Sleep(poll)
@@ -58,7 +57,7 @@ func wasSignalled(err error) bool {
 	return ok && (!exit.Exited() || exit.ExitCode() > 128)
 }
 
-func (s *Session) interrupt(subcommand string, acknowledged, ended <-chan struct{}) {
+func (s *Session) interrupt(child *os.Process, subcommand string, acknowledged, ended <-chan struct{}) {
 	began, previous, askedChild := time.Now(), 0, false
 	_, noProc := os.Stat("/proc/self/environ")
 	for wait := grace; ; wait = poll {
@@ -77,15 +76,9 @@ func (s *Session) interrupt(subcommand string, acknowledged, ended <-chan struct
 		}
 		// The tool may run where it cannot be seen, in a container or as another user.
 		if previous = pid; pid == 0 && !askedChild && (noProc != nil || time.Since(began) > patience) {
-			askedChild = s.interruptChild()
+			askedChild = child.Signal(syscall.SIGINT) == nil
 		}
 	}
-}
-
-func (s *Session) interruptChild() bool {
-	written, _ := os.ReadFile(s.file("pid"))
-	pid, _ := strconv.Atoi(strings.TrimSpace(string(written)))
-	return pid > 1 && syscall.Kill(pid, syscall.SIGINT) == nil
 }
 
 // findTool returns the process that runs the subcommand for this session, or 0. Where a launcher

@@ -1,13 +1,11 @@
 package tofu
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
 	"os"
-	"strings"
+	"strconv"
 
-	"github.com/hashicorp/terraform-exec/tfexec"
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
@@ -15,72 +13,62 @@ import (
 
 const planFile = "plan"
 
-// Plan plans without a lock, and returns the plan's JSON. A plan that failed has an error among its
-// diagnostics, and JSON only if the tool got far enough.
+// Plan plans, by default without a lock, and returns the plan's JSON. A plan that failed has an error
+// among its diagnostics, and JSON only if the tool got far enough.
 func (s *Session) Plan(ctx context.Context) (document []byte, diagnostics []report.Diagnostic) {
-	options := []tfexec.PlanOption{tfexec.Out(s.file(planFile)), tfexec.Lock(false), tfexec.Destroy(s.stack.Destroy)}
-	for _, path := range s.varFiles {
-		options = append(options, tfexec.VarFile(path))
+	args := s.withVariables("plan", "-json", "-input=false", "-out="+s.file(planFile),
+		"-destroy="+strconv.FormatBool(s.stack.Destroy), unlessGiven("plan", "lock", "false"))
+	if s.runner.AlwaysRefresh {
+		args = append(args, "-refresh=true")
 	}
 	out := newStream(nil)
-	planErr := s.run(ctx, "plan", out, func(ctx context.Context) error {
-		_, err := s.tf.PlanJSON(ctx, out, options...)
-		return err
-	})
+	planErr := s.run(ctx, out, args...)
 	diagnostics = s.diagnostics("plan", out, planErr)
 	if _, err := os.Stat(s.file(planFile)); err != nil && planErr != nil {
 		return nil, diagnostics
 	}
 
-	var raw string
 	out = newStream(nil)
-	err := s.run(ctx, "show", out, func(ctx context.Context) (err error) {
-		raw, err = s.tf.ShowPlanFileRaw(ctx, s.file(planFile))
-		return err
-	})
+	document, err := s.show(ctx, out, s.file(planFile))
 	if err != nil {
 		if planErr == nil {
 			diagnostics = append(diagnostics, s.diagnostics("show", out, err)...)
 		}
 		return nil, diagnostics
 	}
-	return jsonLine(raw), diagnostics
+	return document, append(diagnostics, failure(s.savePlannedVariables(document))...)
 }
 
-// jsonLine picks the document out of what a wrapper, or a warning about the CLI configuration, printed around it.
-func jsonLine(output string) []byte {
-	for line := range strings.Lines(output) {
-		if strings.HasPrefix(line, `{"format_version"`) {
-			return []byte(line)
+// show returns the JSON of a plan file, of a state file or of the stack's state. It leaves out what a
+// wrapper, or a warning about the CLI configuration, printed around it.
+func (s *Session) show(ctx context.Context, out *stream, file ...string) ([]byte, error) {
+	printed, err := s.output(ctx, out, append(s.withVariables("show", "-json", "-no-color"), file...)...)
+	for line := range bytes.Lines(printed) {
+		if bytes.HasPrefix(line, []byte(`{"format_version"`)) {
+			return line, err
 		}
 	}
-	return []byte(output)
+	return printed, err
 }
 
 // State reads the stack's state, with the marks that its providers put on secrets. If errored is not
 // nil, it reads that state instead.
 func (s *Session) State(ctx context.Context, errored []byte) (*tfjson.State, error) {
+	var file []string
 	if errored != nil {
-		if err := os.WriteFile(s.file(erroredFile), errored, 0o600); err != nil {
+		file = []string{s.file(erroredFile)}
+		if err := os.WriteFile(file[0], errored, 0o600); err != nil {
 			return nil, err
 		}
 	}
-	var state *tfjson.State
-	var printed strings.Builder
-	err := s.run(ctx, "show", newStream(nil), func(ctx context.Context) (err error) {
-		s.tf.SetStdout(&printed)
-		if errored != nil {
-			state, err = s.tf.ShowStateFile(ctx, s.file(erroredFile))
-		} else {
-			state, err = s.tf.Show(ctx)
-		}
-		return err
-	})
-	// The library gives up at the first line of a wrapper's chatter.
-	if _, chatter := errors.AsType[*json.SyntaxError](err); chatter {
-		state = &tfjson.State{}
-		state.UseJSONNumber(true)
-		err = state.UnmarshalJSON(jsonLine(printed.String()))
+	document, err := s.show(ctx, newStream(nil), file...)
+	if err != nil {
+		return nil, err
 	}
-	return state, err
+	state := &tfjson.State{}
+	state.UseJSONNumber(true)
+	if err := state.UnmarshalJSON(document); err != nil {
+		return nil, err
+	}
+	return state, nil
 }

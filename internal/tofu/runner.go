@@ -19,7 +19,10 @@ type Runner struct {
 	Secrets []string
 	// Environ holds more variables for the tool.
 	Environ map[string]string
+	// AlwaysRefresh is for a drift check, which would see nothing under -refresh=false.
+	AlwaysRefresh bool
 
+	env   config.Env
 	tree  *tree
 	cache *cache
 }
@@ -30,7 +33,7 @@ func NewRunner(ctx context.Context, root string, env config.Env, files map[strin
 	if err != nil {
 		return nil, err
 	}
-	r := &Runner{Tool: tool, Environ: map[string]string{}}
+	r := &Runner{Tool: tool, Environ: map[string]string{}, env: env}
 	if r.Private, err = os.MkdirTemp("", "tofubot-"); err != nil {
 		return nil, fmt.Errorf("make a private folder: %w; set TMPDIR to a folder that can be written", err)
 	}

@@ -1,17 +1,14 @@
 package tofu
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-
-	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"gitlab.com/tofubot/tofubot/internal/stack"
 )
@@ -24,7 +21,6 @@ type Session struct {
 	runner  *Runner
 	stack   *stack.Stack
 	private string
-	tf      *tfexec.Terraform
 	environ map[string]string
 
 	varFiles []string
@@ -49,46 +45,28 @@ func (r *Runner) Open(st *stack.Stack) (*Session, error) {
 		environ: maps.Clone(r.Environ), shownAs: map[string]string{}, links: map[string]string{},
 	}
 	s.environ["TF_DATA_DIR"] = s.file("data")
-	s.environ["TF_WORKSPACE"] = cmp.Or(st.Workspace, "default")
 	s.environ["CHECKPOINT_DISABLE"] = "1"
+	if st.Workspace != "" {
+		s.environ["TF_WORKSPACE"] = st.Workspace
+	}
 	if err := s.prepareVariables(); err != nil {
 		return nil, err
 	}
-	s.addArguments("show", "-json")
-	s.passVariablesEarly("show")
-	s.passVariablesEarly("init")
-	s.tf, err = tfexec.NewTerraform(s.Dir, s.file("shim"))
-	return s, err
+	return s, nil
 }
 
 func (s *Session) file(name string) string { return filepath.Join(s.private, name) }
-
-// run runs one subcommand to its end. If ctx ends first, the tool is interrupted once and waited
-// for: terraform-exec would signal a wrapper, and kill it a minute later.
-func (s *Session) run(ctx context.Context, subcommand string, out *stream, command func(context.Context) error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if subcommand != "init" {
-		defer s.runner.cache.use()()
-	}
-	// The JSON commands leave their writer in place, where it would be sent plans and states.
-	defer s.tf.SetStdout(nil)
-	s.tf.SetStderr(&out.stderr)
-	err := s.supervise(ctx, subcommand, out.acknowledged, func() error { return command(context.WithoutCancel(ctx)) })
-	// The library's error ends in all of stderr, which out holds for the caller to mask.
-	if cause := errors.Unwrap(err); cause != nil && out.stderr.Len() > 0 {
-		return cause
-	}
-	return err
-}
 
 // link puts the session's links in the stack's folder. They are there only while a command runs,
 // so that git and stack discovery never see them.
 func (s *Session) link() (unlink func(), err error) {
 	var placed, moved []string
+	// Code may write to the folder that init makes. It goes again unless something did.
+	if data := filepath.Join(s.Dir, dataFolder); os.Mkdir(data, 0o755) == nil {
+		placed = append(placed, data)
+	}
 	unlink = func() {
-		for _, path := range placed {
+		for _, path := range slices.Backward(placed) {
 			_ = os.Remove(path) // a provisioner may have been first
 		}
 		for _, path := range moved {
@@ -112,4 +90,7 @@ func (s *Session) link() (unlink func(), err error) {
 	return unlink, nil
 }
 
-const asideSuffix = ".tofubot-aside"
+const (
+	dataFolder  = ".terraform"
+	asideSuffix = ".tofubot-aside"
+)

@@ -14,7 +14,9 @@ func TestFind(t *testing.T) {
 	for script, want := range map[string]string{
 		`echo "Loading"; echo "OpenTofu v1.10.0-rc1"`: "OpenTofu 1.10.0",
 		`echo "Terraform v1.5.7$TOFUBOT_TOKEN"`:       "Terraform 1.5.7",
-		`echo "Terraform v0.14.0"`:                    "needs 1.0 or later",
+		`echo "Terraform v0.14.0"`:                    "is Terraform 0.14.0, and tofubot needs OpenTofu 1.6 or Terraform 1.5",
+		`echo "Terraform v1.4.7"`:                     "needs OpenTofu 1.6 or Terraform 1.5",
+		`echo "OpenTofu v1.6.0"`:                      "OpenTofu 1.6.0",
 		`echo "password hunter2"`:                     "names neither OpenTofu nor Terraform",
 		`echo "password hunter2" >&2; exit 3`:         "exit status 3",
 	} {

@@ -24,6 +24,8 @@ type Tool struct {
 	OpenTofu bool
 }
 
+const lowestOpenTofu, lowestTerraform = "1.6", "1.5"
+
 var (
 	found       = map[string]*Tool{}
 	finding     sync.Mutex
@@ -68,7 +70,7 @@ func probe(ctx context.Context, path string) (*Tool, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, path, "version")
-	cmd.Env = config.ChildEnviron("CHECKPOINT_DISABLE=1", "TF_CLI_ARGS=", "TF_CLI_ARGS_version=", "TF_DATA_DIR="+os.DevNull+"-none")
+	cmd.Env = config.ChildEnviron("CHECKPOINT_DISABLE=1", "TF_CLI_ARGS=", "TF_CLI_ARGS_version=", "TF_LOG_PATH=", "TF_DATA_DIR="+os.DevNull+"-none")
 	cmd.WaitDelay = time.Second
 	out, err := cmd.Output()
 	if err != nil {
@@ -79,8 +81,9 @@ func probe(ctx context.Context, path string) (*Tool, error) {
 		return nil, fmt.Errorf("`%s version` names neither OpenTofu nor Terraform; set TOFUBOT_BINARY to one of them", path)
 	}
 	tool := &Tool{Path: path, Version: string(match[2]), OpenTofu: string(match[1]) == "OpenTofu"}
-	if !tool.atLeast("1.0") {
-		return nil, fmt.Errorf("%s is %s, and tofubot needs 1.0 or later; upgrade it, or set TOFUBOT_BINARY", path, tool)
+	if !tool.since(lowestOpenTofu, lowestTerraform) {
+		return nil, fmt.Errorf("%s is %s, and tofubot needs OpenTofu %s or Terraform %s, or later; upgrade it, or set TOFUBOT_BINARY",
+			path, tool, lowestOpenTofu, lowestTerraform)
 	}
 	return tool, nil
 }
@@ -97,5 +100,20 @@ func (t *Tool) atLeast(least string) bool {
 	return err == nil && have.GreaterThanOrEqual(version.Must(version.NewVersion(least)))
 }
 
-// evaluatesEarly reports whether every command may need variables, for backends, modules and encryption.
-func (t *Tool) evaluatesEarly() bool { return t.OpenTofu && t.atLeast("1.8") }
+func (t *Tool) since(openTofu, terraform string) bool {
+	if t.OpenTofu {
+		return t.atLeast(openTofu)
+	}
+	return t.atLeast(terraform)
+}
+
+// takesVariables reports whether a subcommand must get the plan's variables. Before these versions it rejects them.
+func (t *Tool) takesVariables(subcommand string) bool {
+	switch subcommand {
+	case "plan":
+		return true
+	case "apply": // it compares them with the plan's, and the ephemeral ones are not in there
+		return t.since("1.10", "1.10")
+	}
+	return t.since("1.8", "1.15") // for module sources, and in OpenTofu for backends and encryption
+}

@@ -1,85 +1,87 @@
 package tofu
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"gitlab.com/tofubot/tofubot/internal/config"
-	"gitlab.com/tofubot/tofubot/internal/text"
+	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
-const maxVarFile = 64 << 20
+// automatic starts the name of a var file that the tool loads by itself. A tilde sorts last.
+const automatic = "~tofubot-"
 
-// prepareVariables makes clean private copies of the var files. The tool cannot read UTF-16, and
-// keeps the carriage returns in a heredoc.
+// prepareVariables links each var file under a name that says its syntax: a CI variable's file has none.
 func (s *Session) prepareVariables() error {
 	for _, path := range s.stack.VarFiles {
 		name := s.repositoryPath(path)
 		if filepath.IsAbs(name) {
 			name = filepath.Base(name) // GitLab names a variable's file after it
+		} else {
+			path = filepath.Join(s.runner.tree.dir, name) // where the secret files are too
 		}
-		data, err := text.ReadFile(path, maxVarFile)
+		data, err := os.ReadFile(path)
+		if err == nil {
+			err = os.Symlink(path, s.addVarFile(name, stack.IsJSONVarFile(name, data)))
+		}
 		if err != nil {
 			return fmt.Errorf("read the var file %s: %w", name, err)
 		}
-		if err := s.addVarFile(name, data); err != nil {
-			return err
-		}
 	}
-	if len(s.stack.Variables) > 0 {
-		data, err := json.Marshal(s.stack.Variables)
-		if err != nil {
-			return fmt.Errorf("variables in %s: %w; give every map text keys", config.FileName, err)
-		}
-		if err := s.addVarFile(config.FileName, data); err != nil {
-			return err
-		}
+	if len(s.stack.Variables) == 0 {
+		return nil
 	}
-	return s.cleanAutomaticVarFiles()
+	data, err := json.Marshal(s.stack.Variables)
+	if err != nil {
+		return fmt.Errorf("variables in %s: %w; give every map text keys", config.FileName, err)
+	}
+	return os.WriteFile(s.addVarFile(config.FileName, true), data, 0o600)
 }
 
-func (s *Session) addVarFile(name string, data []byte) error {
-	path := s.file(fmt.Sprintf("%04d.auto.tfvars", len(s.varFiles)))
-	// A CI variable's file has no extension to tell the two syntaxes apart.
-	if strings.HasSuffix(name, ".json") || bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
+func (s *Session) addVarFile(name string, isJSON bool) (path string) {
+	path = s.file(fmt.Sprintf("%04d.auto.tfvars", len(s.varFiles)))
+	if isJSON {
 		path += ".json"
 	}
 	s.varFiles, s.shownAs[path] = append(s.varFiles, path), name
-	return os.WriteFile(path, data, 0o600)
+	return path
 }
 
-// cleanAutomaticVarFiles cleans, in place, the files that the tool loads without being asked.
-func (s *Session) cleanAutomaticVarFiles() error {
-	entries, err := os.ReadDir(s.Dir)
+// withVariables starts a command line with the subcommand, and the var files if it takes them.
+func (s *Session) withVariables(subcommand string, args ...string) []string {
+	line := []string{subcommand}
+	if s.runner.Tool.takesVariables(subcommand) {
+		for _, path := range s.varFiles {
+			line = append(line, "-var-file="+path)
+		}
+	}
+	return append(line, args...)
+}
+
+const plannedVariables = "planned.auto.tfvars.json"
+
+// savePlannedVariables is for OpenTofu 1.8 and 1.9, whose apply may need variables to open the plan,
+// and takes them only from automatic files.
+func (s *Session) savePlannedVariables(document []byte) error {
+	tool, needed := s.runner.Tool, s.stack.NeedsVariables || os.Getenv("TF_ENCRYPTION") != ""
+	if !needed || tool.takesVariables("apply") || !tool.takesVariables("init") || len(s.varFiles)+len(givenVariables()) == 0 {
+		return nil
+	}
+	var plan struct {
+		Variables map[string]struct{ Value json.RawMessage }
+	}
+	if err := json.Unmarshal(document, &plan); err != nil {
+		return err
+	}
+	values := map[string]json.RawMessage{}
+	for name, variable := range plan.Variables {
+		values[name] = variable.Value
+	}
+	data, err := json.Marshal(values)
 	if err != nil {
 		return err
 	}
-	for _, entry := range entries {
-		if name := strings.TrimSuffix(entry.Name(), ".json"); name != "terraform.tfvars" && !strings.HasSuffix(name, ".auto.tfvars") {
-			continue
-		}
-		saved, err := os.ReadFile(filepath.Join(s.Dir, entry.Name()))
-		if err != nil {
-			continue // the tool reports it
-		}
-		if clean, err := text.Decode(saved); err == nil && !bytes.Equal(clean, saved) {
-			if err := s.runner.tree.replace(filepath.Join(s.stack.Path, entry.Name()), clean); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// passVariablesEarly gives the var files to a subcommand that takes them only in OpenTofu.
-func (s *Session) passVariablesEarly(subcommand string) {
-	if s.runner.Tool.evaluatesEarly() {
-		for _, path := range s.varFiles {
-			s.addArguments(subcommand, "-var-file="+path)
-		}
-	}
+	return os.WriteFile(s.file(plannedVariables), data, 0o600)
 }

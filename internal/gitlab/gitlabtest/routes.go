@@ -79,6 +79,7 @@ func (s *Server) routes() http.Handler {
 		method, path, _ := strings.Cut(route.pattern, " ")
 		mux.Handle(method+" /api/v4"+strings.Replace(path, "P", "/projects/{project}", 1), s.serve(route))
 	}
+	s.serveModules(mux)
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		respond(w, http.StatusNotFound, object{"error": "404 Not Found"}, nil)
 	})

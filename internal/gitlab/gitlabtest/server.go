@@ -36,6 +36,7 @@ type Options struct {
 
 	VariablesRole   string // who may set pipeline variables (A2.5); default "maintainer"
 	NoForkPipelines bool   // forks' pipelines cannot run in this project (C10)
+	NotOnAllowlist  bool   // ModuleProject's job token allowlist lacks this project
 }
 
 // Server is safe for concurrent use.

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/sandbox"
+)
+
+func TestOptionsThatWouldGetRoundTheReviewAreRefusedByName(t *testing.T) {
+	s := start(t)
+	mr := s.Open(files{"app/main.tf": s.Journaled("a") + s.Journaled("b")})
+	mr.Plan(sandbox.Var("TF_CLI_ARGS_apply", "-parallelism=many"), sandbox.Var("TF_CLI_ARGS_plan", "-out=plan.bin")).Want(1)
+	wantText(t, mr.LastPlan(), "TF_CLI_ARGS_apply holds -parallelism", "TF_CLI_ARGS_plan holds -out")
+
+	// An empty plan needs no review, and with -help the tool succeeds at nothing.
+	mr.Plan().Want(0)
+	merged := mr.Merge()
+	merged.Run(sandbox.Var("TF_CLI_ARGS_plan", "-target=terraform_data.absent")).Want(1, "holds -target")
+	merged.Run(sandbox.Var("TF_CLI_ARGS_apply", "-help")).Want(1, "holds -help")
+	wantList(t, "created", s.Journal())
+	merged.Run().Want(0)
+	wantResources(t, s, "app", "terraform_data.a", "terraform_data.b")
+
+	// The operator's own command line is another matter.
+	s.Terminal(s.Checkout(s.Main), sandbox.Var("TF_CLI_ARGS_plan", "-destroy -target=terraform_data.a"),
+		sandbox.Args("exec", "--", "plan")).Want(0, "1 to destroy")
+}
+
+func TestDriftIsFoundThoughPlansDoNotRefresh(t *testing.T) {
+	s := start(t)
+	s.Always(sandbox.Var("TF_CLI_ARGS_plan", "-refresh=false"))
+	s.Deploy(files{"app/main.tf": s.CloudFile("disk", "data")})
+	s.RemoveCloud("disk")
+	s.Drift().Want(2)
+	wantText(t, only(t, s.GitLab.Issues()).Description, "local_file.disk")
+}
+
+func TestTheLogGoesWhereItsPathSays(t *testing.T) {
+	s := start(t)
+	s.Always(sandbox.Var("TF_LOG", "info"), sandbox.Var("TF_LOG_PATH", "tool.log"))
+	mr := s.Open(files{"app/main.tf": resource("a", "1")})
+	planned, applied := mr.Plan().Want(0), mr.Merge().Run().Want(0)
+	local := s.Terminal(s.Checkout(s.Main), sandbox.Args("plan", "-d", "app")).Want(0)
+	for _, job := range []sandbox.Result{planned, applied, local} {
+		log, _ := os.ReadFile(filepath.Join(job.Dir, "app", "tool.log"))
+		wantText(t, string(log), "[INFO]", `"init"`, `"plan"`)
+		wantNoText(t, job.Log(), "[INFO]")
+	}
+}
+
+func TestAWorkspaceSelectedBeforeTheJobIsNotPassedOver(t *testing.T) {
+	s := start(t)
+	selected := sandbox.Untracked(files{"app/.terraform/environment": "blue"})
+	mr := s.Open(files{"app/main.tf": resource("a", "1")})
+	mr.Plan(selected).Want(1)
+	wantText(t, mr.LastPlan(), "workspace blue", "Set TF_WORKSPACE")
+	mr.Plan(selected, sandbox.Var("TF_WORKSPACE", "blue")).Want(0)
+}
+
+// There is no such server to test with, so this follows the tool only as far as its first request.
+func TestACloudBlockGetsToItsServer(t *testing.T) {
+	s := start(t)
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	host := strings.TrimPrefix(server.URL, "https://")
+	mr := s.Open(files{"app/main.tf": fmt.Sprintf(`terraform {
+  cloud {
+    hostname     = %q
+    organization = "team"
+    workspaces { name = "app" }
+  }
+}`, host)})
+	mr.Plan().Want(1, host+"/.well-known/terraform.json")
+	wantNoText(t, mr.LastPlan(), "TF_WORKSPACE")
+}
+
+func TestFilesThatTheToolCannotReadFailThePlan(t *testing.T) {
+	s := start(t)
+	utf16 := func(text string) string {
+		encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+		return encoded
+	}
+	const code = `variable "pin" { sensitive = true }`
+	mr := s.Open(files{
+		"code/main.tf": utf16(code),
+		"wide/main.tf": code, "wide/terraform.tfvars": utf16(`pin = "opensesame"`),
+		"json/main.tf": code, "json/terraform.tfvars.json": asNotepadSaves(`{"pin": "opensesame"}`),
+	})
+	mr.Plan().Want(1)
+	wantText(t, mr.LastPlan(), "code/main.tf", "wide/terraform.tfvars", "json/terraform.tfvars.json", "as UTF-8", "without a byte-order mark")
+
+	// A variable that should have been of type File.
+	mr.Plan(sandbox.Var("TF_CLI_ARGS_plan", `-var-file='pin = "opensesame"'`)).Want(1, "Cannot read a -var-file")
+	wantHidden(t, s, "opensesame")
+}
+
+func TestPrivateModulesAreFetchedWithTheJobsToken(t *testing.T) {
+	s := start(t, sandbox.Options{GitLab: gitlabtest.Options{TLS: true}, Files: files{"modules/m/main.tf": resource("a", "1")}})
+	host := strings.TrimPrefix(s.GitLab.URL, "https://")
+	s.Always(sandbox.Var("GIT_SSH_COMMAND", "false")) // the job has no key
+	stacks := files{}
+	for name, source := range map[string]string{
+		"https":    "git::" + s.GitLab.URL + "/" + gitlabtest.ModuleProject + ".git",
+		"ssh":      "git::ssh://git@127.0.0.1/" + gitlabtest.ModuleProject + ".git",
+		"scp":      "git@127.0.0.1:" + gitlabtest.ModuleProject + ".git",
+		"registry": host + "/" + gitlabtest.RegistryModule,
+	} {
+		stacks[name+"/main.tf"] = fmt.Sprintf(`module "m" { source = "%s//modules/m" }`, source)
+	}
+	s.Deploy(stacks)
+	for name := range stacks {
+		wantResources(t, s, filepath.Dir(name), "module.m.terraform_data.a")
+	}
+
+	s.GitLab.Configure(func(o *gitlabtest.Options) { o.NotOnAllowlist = true })
+	mr := s.Open(files{"registry/more.tf": resource("b", "1")})
+	mr.Plan().Want(1)
+	wantText(t, mr.LastPlan(), "job token allowlist")
+
+	// The user's own credentials come first.
+	credentials := fmt.Sprintf("credentials %q {\n  token = %q\n}\n", host, s.Colleague.Token)
+	mr.Plan(sandbox.FileVar("TF_CLI_CONFIG_FILE", credentials), sandbox.FileVar("SSL_CERT_FILE", string(s.GitLab.CA()))).Want(0)
+}
