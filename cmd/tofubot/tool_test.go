@@ -130,3 +130,78 @@ func TestPrivateModulesAreFetchedWithTheJobsToken(t *testing.T) {
 	credentials := fmt.Sprintf("credentials %q {\n  token = %q\n}\n", host, s.Colleague.Token)
 	mr.Plan(sandbox.FileVar("TF_CLI_CONFIG_FILE", credentials), sandbox.FileVar("SSL_CERT_FILE", string(s.GitLab.CA()))).Want(0)
 }
+
+func TestANewEncryptionMethodIsReviewedAndApplied(t *testing.T) {
+	if !toolIsOneOf(t, "tofu>=1.9") {
+		t.Skip("the tool does not write an unchanged state again")
+	}
+	s := start(t)
+	const migration = `key_provider "pbkdf2" "k" {
+  passphrase = "sixteen or more letters"
+  iterations = 200000
+}
+method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+method "unencrypted" "plain" {}
+state {
+  method = method.aes_gcm.m
+  fallback { method = method.unencrypted.plain }
+}
+`
+	stored := func(stack string) string { return string(s.S3.Get(sandbox.Key(sandbox.Staging, stack))) }
+	s.Deploy(files{"app/main.tf": resource("a", "1"), "db/main.tf": resource("a", "1")})
+	mr := s.Open(files{"app/encryption.tf": "terraform {\nencryption {\n" + migration + "}\n}\n"})
+	mr.Plan().Want(0)
+	wantText(t, mr.LastPlan(), "terraform.encryption.state")
+	wantText(t, stored("app"), "terraform_data")
+	mr.Merge().Run().Want(0)
+	wantText(t, stored("app"), "encrypted_data")
+
+	// A variable comes with no merge, so a drift check finds it. The state that is done is left alone.
+	s.Always(sandbox.Var("TF_ENCRYPTION", migration))
+	s.Drift().Want(2)
+	issue := only(t, s.GitLab.Issues())
+	wantText(t, issue.Title, "db")
+	s.Issue(issue.IID).Command("/apply").Want(0)
+	wantText(t, stored("db"), "encrypted_data")
+	s.Drift().Want(0, "No drift")
+	wantHidden(t, s, "sixteen or more letters")
+}
+
+func TestAnotherCheckoutFolderIsNoDriftAndHidesNone(t *testing.T) {
+	s := start(t)
+	s.Deploy(files{"app/main.tf": s.CloudFile("disk", "data") + `
+resource "terraform_data" "script" { triggers_replace = "${path.cwd}/run.sh" }
+resource "terraform_data" "user" { input = terraform_data.script.id }
+`})
+	s.Drift().Want(0, "No drift")
+	s.Terminal(s.Checkout(s.Main), sandbox.Args("drift")).Want(0, "No drift")
+	s.RemoveCloud("disk")
+	s.Drift().Want(2)
+	wantText(t, only(t, s.GitLab.Issues()).Description, "local_file.disk")
+}
+
+func TestTheLogReachesTheJobMaskedOrNotAtAll(t *testing.T) {
+	s := start(t)
+	s.Always(sandbox.Var("TF_LOG", "debug"))
+	made := func(then string) files {
+		return files{"app/main.tf": fmt.Sprintf(`resource "random_password" "p" {
+  length  = 20
+  special = false
+  keepers = { then = %[2]q }
+}
+resource "terraform_data" "a" {
+  triggers_replace = %[2]q
+  provisioner "local-exec" { command = "printf ${nonsensitive(random_password.p.result)} > %[1]s; %[2]s" }
+}`, s.CloudPath("password"), then)}
+	}
+	mr := s.Open(made("true"))
+	mr.Plan().Want(0, "[DEBUG]")
+	mr.Merge().Run().Want(0, `"apply"`, "[DEBUG]")
+	wantNoText(t, mr.LastPlan()+mr.LastAnswer(), "[DEBUG]")
+	wantHidden(t, s, s.ReadCloud("password"))
+
+	mr = s.Open(made("kill -9 $PPID"))
+	mr.Plan().Want(0)
+	wantNoText(t, mr.Merge().Run().Want(1, "log is withheld").Log(), `"apply"`)
+	wantHidden(t, s, s.ReadCloud("password"))
+}

@@ -65,6 +65,7 @@ func (p *Plan) Execute(ctx context.Context, o ExecuteOptions) Result {
 	r.Done, r.Unfinished = p.maskAll(applied.Done), p.maskAll(applied.Unfinished)
 	r.Diagnostics = maskDiagnostics(p.masker, applied.Diagnostics)
 	p.logApply(&applied, &r)
+	p.logTool(!slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Kind == report.OutputWithheld }))
 	return r
 }
 

@@ -14,6 +14,8 @@ const (
 	// maxListed bounds the changes that the log names for a stack. plan.md has them all.
 	maxListed = 200
 	maxLine   = 2 << 10
+	// maxToolLog leaves room in a job's log, which a runner cuts at 4 MiB.
+	maxToolLog = 1 << 20
 )
 
 // logger writes each line and each section in one piece, so that stacks never interleave.
@@ -74,6 +76,20 @@ func (p *Plan) logPlan() {
 		verdict = "1 change"
 	}
 	p.planner.log.section(p.heading(fmt.Sprintf("%s (%.1fs)", verdict, p.spent.Seconds())), body.String(), p.spent, !p.Report.Failed)
+}
+
+// logTool shows what TF_LOG asked for, unless it may hold secrets that the masker could not learn.
+func (p *Plan) logTool(secretsKnown bool) {
+	if p.session == nil {
+		return
+	}
+	switch log := p.session.TakeLog(); {
+	case log == "":
+	case secretsKnown:
+		p.planner.log.section(p.heading("the tool's log"), printable(p.masker, log, maxToolLog), 0, true)
+	default:
+		p.progress("the tool's log is withheld, since the state's secrets could not be read. TF_LOG_PATH keeps it in a file")
+	}
 }
 
 // logStep shows an apply's progress. It leaves out the ids that the tool adds, which may be new secrets.

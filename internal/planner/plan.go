@@ -63,15 +63,19 @@ func (p *Plan) finish(ctx context.Context) {
 	p.note(p.stateFindings()...)
 	p.count(began)
 	p.logPlan()
+	p.logTool(!p.Report.Postponed)
 }
 
 func (p *Plan) plan(ctx context.Context) {
 	document, diagnostics := p.session.Plan(ctx)
-	if hasError(diagnostics) && p.postpone(ctx) {
-		return
-	}
 	if document != nil {
 		diagnostics = append(diagnostics, errorDiagnostics(p.read(document))...)
+	}
+	if !hasError(diagnostics) {
+		diagnostics = append(diagnostics, p.addReencryption(ctx)...)
+	}
+	if hasError(diagnostics) && p.postpone(ctx) {
+		return
 	}
 	if p.Report.Failed && !hasError(diagnostics) {
 		diagnostics = append(diagnostics, report.Diagnostic{Error: true, Summary: "The tool marked its plan as errored, and gave no reason"})
@@ -119,8 +123,22 @@ func (p *Plan) read(document []byte) error {
 			p.Report.Changes[i].Noise = quiet.Changes[i].Noise
 		}
 	}
+	if p.planner.options.Drift {
+		p.markNoise(parsed.Relocated(o.Checkout))
+	}
 	p.note(harms...)
 	return nil
+}
+
+func (p *Plan) markNoise(addresses []string) {
+	noise := map[string]bool{}
+	for _, address := range p.maskAll(addresses) {
+		noise[address] = true
+	}
+	for i := range p.Report.Changes {
+		c := &p.Report.Changes[i]
+		c.Noise = c.Noise || noise[c.Address]
+	}
 }
 
 func (p *Plan) stateFindings() (findings []report.Finding) {

@@ -116,6 +116,7 @@ func (s *Set) load(dir string) *Stack {
 		stack.fail(problem(config.FileName, "The stack's folder holds no .tf or .tofu file",
 			"Correct its name under stacks, or remove it there. To destroy what it made, keep its code until that is applied."))
 	}
+	stack.MigratesTo = m.migratesTo(env.Getenv("TF_ENCRYPTION"))
 	root := env.rootScope(m)
 	stack.fail(root.given().broken...)
 	stack.inputs = slices.Clone(root.given().inputs)

@@ -248,3 +248,18 @@ output "ids" {
 		})
 	}
 }
+
+func TestOnlyTheStatesOwnFallbackMakesAMigration(t *testing.T) {
+	native := func(blocks string) string { return "-- main.tf --\nterraform {\n encryption {\n" + blocks + "\n}\n}" }
+	inJSON := func(method string) string {
+		return "-- main.tf.json --\n" + `{"terraform": {"encryption": {"state": {"method": "` + method + `", "fallback": {}}}}}`
+	}
+	for code, want := range map[string]string{
+		native("state {\n method = method.a.b\n fallback {}\n}"):         "method.a.b",
+		native("state { method = method.a.b }\nplan {\n fallback {}\n}"): "",
+		inJSON("method.a.b"):    "method.a.b",
+		inJSON("${method.a.b}"): "method.a.b",
+	} {
+		equal(t, discover(t, code).Get(".").MigratesTo, want)
+	}
+}

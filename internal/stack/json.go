@@ -17,8 +17,10 @@ var labelCounts = map[string]int{
 
 // nestedLabelCounts has the nested blocks that must not be taken for arguments, by their parent.
 var nestedLabelCounts = map[string]map[string]int{
-	"terraform": {"backend": 1, "cloud": 0, "encryption": 0},
-	"resource":  {"provisioner": 1},
+	"terraform":  {"backend": 1, "cloud": 0, "encryption": 0},
+	"resource":   {"provisioner": 1},
+	"encryption": {"state": 0},
+	"state":      {"fallback": 0},
 }
 
 // parseJSON gives a file in JSON syntax the tree that its native twin has, so that the rest of the

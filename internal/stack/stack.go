@@ -49,7 +49,9 @@ type Stack struct {
 	Destroy   bool
 	// NeedsVariables is set where the tool needs variables just to load the code and the state.
 	NeedsVariables bool
-	Findings       []report.Finding
+	// MigratesTo is the state's encryption method, such as method.aes_gcm.new, while that has a fallback.
+	MigratesTo string
+	Findings   []report.Finding
 
 	set    *Set
 	module *module

@@ -1,0 +1,22 @@
+package planner
+
+import (
+	"context"
+	"crypto/sha256"
+	"slices"
+
+	"gitlab.com/tofubot/tofubot/internal/report"
+)
+
+// addReencryption shows, as a change like any other, that an apply would store the state with another method.
+func (p *Plan) addReencryption(ctx context.Context) []report.Diagnostic {
+	needed, errs := p.session.NeedsFallback(ctx)
+	if needed {
+		address, method := "terraform.encryption.state", p.Stack.MigratesTo
+		p.Report.Changes = slices.Insert(p.Report.Changes, 0, report.Change{
+			Address: address, Block: address, Action: report.Update, Hash: sha256.Sum256([]byte(address + method)),
+			Lines: []report.Line{{Op: report.Changed, Key: "method", Old: "(the fallback)", Text: printable(p.masker, method, maxLine)}},
+		})
+	}
+	return errs
+}
