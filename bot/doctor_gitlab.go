@@ -37,6 +37,7 @@ func (d *doctor) checkGitLab(ctx context.Context, o DoctorOptions, file *config.
 		}
 	}
 	d.add(p.CheckTokenVariables(environments, inJob)...)
+	d.add(p.CheckRescuePassphrase(environments)...)
 	d.add(p.CheckExposure(environments, d.masker.IsName)...)
 	d.add(p.CheckForks())
 	if botWorks {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -46,7 +47,7 @@ func Setup(ctx context.Context, o SetupOptions) error {
 		if err != nil {
 			return err
 		}
-		wish := setup.Wish{Cron: o.Cron, Timezone: o.Timezone, NoDrift: o.NoDrift, Poll: o.Poll}
+		wish := setup.Wish{Cron: o.Cron, Timezone: o.Timezone, NoDrift: o.NoDrift, Poll: o.Poll, RescuePassphrase: rand.Text()}
 		if wish.Bot, wish.PlanBot, err = j.setupSignIn(ctx, o.Server, o.Project); err != nil {
 			return err
 		}

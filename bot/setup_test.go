@@ -32,6 +32,8 @@ func TestSetupShowsAsksAndThenConfigures(t *testing.T) {
 		{Key: "TOFUBOT_TOKEN", Value: p.bot.Token, Scope: "staging", Protected: true, Masked: true, Raw: true},
 		{Key: "TOFUBOT_PLAN_TOKEN", Value: p.planBot.Token, Scope: "*", Masked: true, Raw: true},
 		{Key: "TOFUBOT_TOKEN", Value: p.bot.Token, Scope: "production", Protected: true, Masked: true, Raw: true},
+		{Key: "TOFUBOT_RESCUE_PASSPHRASE", Value: p.rescuePassphrase(), Scope: "staging", Protected: true, Masked: true, Raw: true},
+		{Key: "TOFUBOT_RESCUE_PASSPHRASE", Value: p.rescuePassphrase(), Scope: "production", Protected: true, Masked: true, Raw: true},
 	}
 	if got := p.Variables(); !slices.Equal(got, want) {
 		t.Errorf("variables = %+v, want %+v", got, want)
@@ -107,7 +109,7 @@ func TestSetupMakesNothingTwiceWhenEveryAnswerIsLost(t *testing.T) {
 	p := startSetupProject(t)
 	lost := p.Inject(gitlabtest.Fault{Method: http.MethodPost, Drop: true, Stored: true, Times: gitlabtest.Always})
 	p.setup(setupPasses, setupYes)
-	if got := fmt.Sprint(lost.Hits(), len(p.Variables()), len(p.Schedules()), len(p.Triggers()), len(p.Hooks())); got != "5 2 1 1 1" {
+	if got := fmt.Sprint(lost.Hits(), len(p.Variables()), len(p.Schedules()), len(p.Triggers()), len(p.Hooks())); got != "6 3 1 1 1" {
 		t.Errorf("POSTs, variables, schedules, triggers, hooks = %s", got)
 	}
 	p.wantSettled()
@@ -133,6 +135,31 @@ func TestSetupFinishesAfterAFailureAndFollowsANewBot(t *testing.T) {
 	p.wantSettled()
 }
 
+func (p *setupProject) rescuePassphrase() string {
+	for _, v := range p.Variables() {
+		if v.Key == "TOFUBOT_RESCUE_PASSPHRASE" {
+			return v.Value
+		}
+	}
+	return ""
+}
+
+func TestTheRescuePassphraseIsMadeOnceAndOutlastsTheToken(t *testing.T) {
+	p := startSetupProject(t)
+	p.wantIn(p.doctor(setupFails, false), "warn  Rescue passphrase")
+	printed := p.setup(setupPasses, setupYes)
+	first := p.rescuePassphrase()
+	if len(first) < 26 || strings.Contains(printed, first) {
+		t.Errorf("the passphrase %q is short, or was printed:\n%s", first, printed)
+	}
+	p.bot = p.AddUser("new-bot", gitlabtest.Maintainer)
+	p.export("TOFUBOT_TOKEN=" + p.bot.Token)
+	p.wantIn(p.setup(setupPasses, setupYes), "the token given now")
+	if got := p.rescuePassphrase(); got != first || len(p.Variables()) != 3 {
+		t.Errorf("after a rotation: %+v, want the passphrase %q", p.Variables(), first)
+	}
+}
+
 func TestSetupKeepsWhatWasMadeByHand(t *testing.T) {
 	p := startSetupProject(t)
 	p.ConnectComments(p.bot)
@@ -141,12 +168,14 @@ func TestSetupKeepsWhatWasMadeByHand(t *testing.T) {
 	p.SetVariable(gitlabtest.Variable{Key: "TOFUBOT_TOKEN", Scope: "lab", Value: "another-environments"})
 	p.SetVariable(gitlabtest.Variable{Key: "TOFUBOT_TOKEN", Value: p.bot.Token + "\n", File: true})
 	p.SetVariable(gitlabtest.Variable{Key: "TOFUBOT_PLAN_TOKEN", Value: "may-be-a-maintainers", Protected: true, Masked: true, Hidden: true})
+	p.SetVariable(gitlabtest.Variable{Key: "TOFUBOT_RESCUE_PASSPHRASE", Value: "chosen by hand", Protected: true})
 
 	p.wantIn(p.setup(setupPasses, setupYes), "is hidden")
 	want := []gitlabtest.Variable{
 		{Key: "TOFUBOT_TOKEN", Scope: "lab", Value: "another-environments", Protected: true},
 		{Key: "TOFUBOT_TOKEN", Scope: "*", Value: p.bot.Token, Protected: true, Masked: true},
 		{Key: "TOFUBOT_PLAN_TOKEN", Scope: "*", Value: p.planBot.Token, Masked: true, Hidden: true},
+		{Key: "TOFUBOT_RESCUE_PASSPHRASE", Scope: "*", Value: "chosen by hand", Protected: true},
 	}
 	if got := p.Variables(); !slices.Equal(got, want) || len(p.Hooks()) != 2 || len(p.Schedules()) != 1 {
 		t.Errorf("variables = %+v, hooks = %+v, schedules = %+v", got, p.Hooks(), p.Schedules())

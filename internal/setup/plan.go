@@ -16,6 +16,8 @@ type Wish struct {
 	Cron, Timezone string // of the drift schedule; empty keeps an existing one's
 	NoDrift        bool
 	Poll           bool // look for commands on a schedule, in place of the webhook
+	// RescuePassphrase is for the environments that have none yet.
+	RescuePassphrase string
 }
 
 // Change is one of the types below. Its text holds no secret.
@@ -93,6 +95,10 @@ func (p Project) Plan(w Wish) (changes []Change, left []Check) {
 		changes = append(changes, ForbidForks{})
 	}
 	changes = append(changes, p.planVariables(w)...)
+	// One that exists is never changed: it may be all that opens a rescued state.
+	for _, e := range p.withoutRescuePassphrase(w.Environments) {
+		changes = append(changes, SetVariable{Variable: Variable{Key: RescueVariable, Scope: e.Name, Value: w.RescuePassphrase, Masked: true, Protected: true}})
+	}
 	for _, v := range where(p.Variables, func(v Variable) bool { return v.Hidden && (v.Key == TokenVariable || v.Key == PlanTokenVariable) }) {
 		left = append(left, Warn("Token variables", v.String()+" is hidden, so setup cannot tell when it is out of date",
 			"After rotating the token, edit it "+inVariables+"."))

@@ -4,10 +4,11 @@ package setup
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/hashicorp/go-version"
 
 	"gitlab.com/tofubot/tofubot/internal/text"
 )
@@ -17,6 +18,9 @@ const (
 	TokenVariable     = "TOFUBOT_TOKEN"
 	PlanTokenVariable = "TOFUBOT_PLAN_TOKEN"
 )
+
+// RescueVariable holds the passphrase of states that could not be uploaded.
+const RescueVariable = "TOFUBOT_RESCUE_PASSPHRASE"
 
 // NoOneAllowed is the value of Project.VariablesRole that makes a trigger token harmless.
 const NoOneAllowed = "no_one_allowed"
@@ -100,14 +104,10 @@ type Environment struct{ Name, Branch string }
 // forbidding pipeline variables could refuse every trigger.
 const OldestGitLab = "18.6"
 
-// older compares major and minor versions.
-func older(version, than string) bool {
-	numbers := func(version string) []int {
-		n := make([]int, 2)
-		_, _ = fmt.Sscanf(version, "%d.%d", &n[0], &n[1])
-		return n
-	}
-	return slices.Compare(numbers(version), numbers(than)) < 0
+// older passes over a suffix such as -ee. What is no version counts as old.
+func older(have, than string) bool {
+	v, err := version.NewVersion(have)
+	return err != nil || v.Core().LessThan(version.Must(version.NewVersion(than)))
 }
 
 func (p Project) protections(branch string) []Protection {

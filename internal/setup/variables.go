@@ -32,6 +32,23 @@ func (p Project) CheckTokenVariables(environments []Environment, inJob []string)
 	return orPass(found, name, "every job gets its own")
 }
 
+// CheckRescuePassphrase finds the environments whose rescued states a rotation of the token would lock away.
+func (p Project) CheckRescuePassphrase(environments []Environment) []Check {
+	const name = "Rescue passphrase"
+	var found []Check
+	for _, e := range p.withoutRescuePassphrase(environments) {
+		found = append(found, Warn(name, "jobs of "+e.Name+" get no "+RescueVariable+" from the project, so a rescued state may not outlast "+TokenVariable, runSetup))
+	}
+	return orPass(found, name, "every environment has one")
+}
+
+func (p Project) withoutRescuePassphrase(environments []Environment) []Environment {
+	return where(environments, func(e Environment) bool {
+		_, given := p.Variable(RescueVariable, e.Name, true)
+		return !given
+	})
+}
+
 type need struct {
 	key, scope      string
 	protectedBranch bool
@@ -42,7 +59,7 @@ func tokenNeeds(e Environment) []need {
 }
 
 var (
-	botSecrets   = []string{TokenVariable, "TOFUBOT_RESCUE_PASSPHRASE"}
+	botSecrets   = []string{TokenVariable, RescueVariable}
 	cloudSecrets = []string{"AWS_SECRET_ACCESS_KEY", "OS_PASSWORD", "OS_APPLICATION_CREDENTIAL_SECRET", "OS_TOKEN", "OS_AUTH_TOKEN"}
 	// secretFiles are the variables that may or may not hold a credential.
 	secretFiles = []string{"OS_CLIENT_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "TOFUBOT_ENV_FILE"}
