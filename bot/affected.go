@@ -91,8 +91,7 @@ func (j *job) orphans(ctx context.Context, c *checkout, entries map[string]state
 		if e.Bucket == "" || e.Key == "" || used[[2]string{e.Bucket, e.Key}] || current != nil && len(current.Broken) > 0 {
 			continue
 		}
-		backend, _ := c.ledgerBucket()
-		store, err := j.stores.For(e.Bucket, backend.Settings)
+		store, err := j.formerStore(ctx, c, e.Bucket)
 		if err != nil {
 			return nil, err
 		}

@@ -12,6 +12,7 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/planner"
 	"gitlab.com/tofubot/tofubot/internal/stack"
+	"gitlab.com/tofubot/tofubot/internal/state"
 	"gitlab.com/tofubot/tofubot/internal/tofu"
 )
 
@@ -66,9 +67,8 @@ func (j *job) read(ctx context.Context, commit, base string, trusted *checkout) 
 	}
 	c.options = stack.Options{Environment: j.env.Environment, Config: c.file, Settings: c.settings, Bucket: j.env.StateBucket, Files: files, Getenv: os.Getenv}
 	// Listing stacks needs no tool, and the planner reports a missing one.
-	if slices.ContainsFunc(files, isOpenTofuFile) {
-		tool, err := tofu.Find(ctx, j.env.Binary)
-		c.options.Terraform = err == nil && !tool.OpenTofu
+	if tool, err := tofu.Find(ctx, j.env.Binary); err == nil {
+		c.options.Terraform, c.options.Version = !tool.OpenTofu, tool.Version
 	}
 	c.stacks, err = stack.Discover(j.repo.Root, c.options)
 	return c, err
@@ -148,6 +148,17 @@ func (j *job) withPlanner(ctx context.Context, c *checkout, drift bool, work fun
 		return err
 	}
 	return errors.Join(work(p), p.Close())
+}
+
+// formerStore reaches a state whose stack is not in the checkout, in the way that the ledger is reached.
+func (j *job) formerStore(ctx context.Context, c *checkout, bucket string) (*state.Store, error) {
+	store, err := j.ledgerStore(ctx, c)
+	if errors.Is(err, errNoBucket) {
+		return j.stores.For(bucket, nil)
+	} else if err != nil {
+		return nil, err
+	}
+	return store.In(bucket), nil
 }
 
 // inOrder returns the stacks with these paths, upstream first.

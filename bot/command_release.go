@@ -1,13 +1,13 @@
 package bot
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 
 	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/stack"
 	"gitlab.com/tofubot/tofubot/internal/state"
 )
 
@@ -68,29 +68,20 @@ func (j *job) unlockStack(ctx context.Context, tip *checkout, book *state.Book, 
 	if err != nil || running {
 		return report.Refuse(report.JobStillRunning, "job", e.Attempt.JobURL), err
 	}
-	backend, _ := tip.ledgerBucket()
-	if s := tip.stacks.Get(path); s != nil {
-		backend = s.Backend
-	}
-	if e.Key != "" {
-		backend = stack.Backend{Type: "s3", Bucket: e.Bucket, Key: e.Key, Settings: backend.Settings}
-	}
-	var store *state.Store
+	store, key, err := j.stateOf(ctx, tip, path, e)
 	var lock *state.Lock
-	if backend.Type == "s3" {
-		if store, err = j.stores.For(backend.Bucket, backend.Settings); err != nil {
-			return f, err
-		}
-		if lock, err = store.Lock(ctx, backend.Key); err != nil {
-			return f, err
-		}
+	if err == nil && store != nil {
+		lock, err = store.Lock(ctx, key)
+	}
+	if err != nil {
+		return f, err
 	}
 	if f, free := gate.MayUnlock(path, e, lock, o.note.CreatedAt); !free {
 		return f, nil
 	}
 	who := ""
 	if lock != nil {
-		if err := store.Unlock(ctx, backend.Key, lock.ID); err != nil {
+		if err := store.Unlock(ctx, key, lock.ID); err != nil {
 			return f, err
 		}
 		who = lock.Who
@@ -106,4 +97,17 @@ func (j *job) unlockStack(ctx context.Context, tip *checkout, book *state.Book, 
 		l.Edit(path, func(e *state.Entry) { e.Attempt.Status, e.Spent, e.Rescue = report.Failed, e.Attempt.At, "" })
 		return nil
 	})
+}
+
+// stateOf finds the state that a stack's last apply worked on. It gives no store for a backend other than S3.
+func (j *job) stateOf(ctx context.Context, tip *checkout, path string, e state.Entry) (store *state.Store, key string, err error) {
+	s := tip.stacks.Get(path)
+	if s != nil && s.Backend.Key != "" {
+		store, err = j.stores.For(cmp.Or(e.Bucket, s.Backend.Bucket), s.Backend.Settings)
+		return store, cmp.Or(e.Key, s.Backend.Key), err
+	}
+	if e.Key != "" {
+		store, err = j.formerStore(ctx, tip, e.Bucket)
+	}
+	return store, e.Key, err
 }

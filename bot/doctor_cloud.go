@@ -2,15 +2,11 @@ package bot
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"os"
 	"path/filepath"
 	"time"
-
-	"github.com/minio/minio-go/v7"
 
 	"gitlab.com/tofubot/tofubot/internal/openstack"
 	"gitlab.com/tofubot/tofubot/internal/setup"
@@ -22,8 +18,8 @@ const doctorReachS3 = "Export the environment's AWS_* variables, and see that th
 
 // checkState uses the credentials of whoever runs doctor, and then the key that the project gives to plans.
 func (d *doctor) checkState(ctx context.Context, c *checkout) {
-	backend, _ := c.ledgerBucket()
-	store, err := d.ledgerStore(c)
+	place, _ := c.ledgerBucket()
+	store, err := d.ledgerStore(ctx, c)
 	if err == nil {
 		_, err = state.OpenBook(ctx, store, d.env.Environment)
 	}
@@ -37,7 +33,7 @@ func (d *doctor) checkState(ctx context.Context, c *checkout) {
 			d.add(d.checkStackState(ctx, s)...)
 		}
 	}
-	d.add(d.checkPlanKey(ctx, backend)...)
+	d.add(d.checkPlanKey(ctx, place)...)
 }
 
 func (d *doctor) checkLocking(ctx context.Context, store *state.Store) setup.Check {
@@ -46,7 +42,7 @@ func (d *doctor) checkLocking(ctx context.Context, store *state.Store) setup.Che
 		careful = "Applies in CI still run one at a time. Run none by hand meanwhile, or move to a store with conditional writes."
 	)
 	switch locking, err := store.Probe(ctx, state.Folder(d.env.Environment)); {
-	case doctorDenied(err):
+	case state.Denied(err):
 		return setup.Warn(name, "not checked, since this key cannot write", "Run doctor with the key that applies.")
 	case err != nil:
 		return doctorFailure(name, err, doctorReachS3)
@@ -71,14 +67,14 @@ func (d *doctor) checkStackState(ctx context.Context, s *stack.Stack) []setup.Ch
 	case lock != nil:
 		return []setup.Check{setup.Warn(name, fmt.Sprintf("locked by %s since %s", lock.Who, lock.Created.UTC().Format(time.RFC3339)),
 			"If nothing is applying it, comment /force-unlock -d "+s.Path+".")}
-	case !s.Backend.Locks && !s.Backend.LocksElsewhere():
+	case !s.Backend.Locks && !s.Backend.LocksElsewhere() && !s.Backend.CannotLock:
 		return []setup.Check{setup.Warn(name, "its backend takes no lock", "Add use_lockfile = true to the backend block.")}
 	}
 	return nil
 }
 
 // checkPlanKey tries the key that merge requests get, since only the store knows whether it is read-only.
-func (d *doctor) checkPlanKey(ctx context.Context, backend stack.Backend) []setup.Check {
+func (d *doctor) checkPlanKey(ctx context.Context, place stack.LedgerPlace) []setup.Check {
 	const name = "S3 key of plans"
 	scope := setup.PlanScope(d.env.Environment)
 	id, _ := d.project.Variable("AWS_ACCESS_KEY_ID", scope, false)
@@ -86,15 +82,18 @@ func (d *doctor) checkPlanKey(ctx context.Context, backend stack.Backend) []setu
 	if id.Text() == "" || secret.Text() == "" {
 		return nil // it comes from a group, an ID token or the runner
 	}
-	settings := map[string]any{}
-	maps.Copy(settings, backend.Settings)
-	settings["access_key"], settings["secret_key"] = id.Text(), secret.Text()
-	store, err := state.Open(backend.Bucket, settings)
+	var ways []map[string]any
+	for _, way := range place.Ways {
+		way = maps.Clone(way)
+		way["access_key"], way["secret_key"] = id.Text(), secret.Text()
+		ways = append(ways, way)
+	}
+	store, err := d.stores.ForLedger(ctx, d.env.Environment, place.Bucket, ways)
 	if err == nil {
 		_, err = state.OpenBook(ctx, store, d.env.Environment)
 	}
 	if err == nil {
-		if _, err = store.Probe(ctx, state.Folder(d.env.Environment)); doctorDenied(err) {
+		if _, err = store.Probe(ctx, state.Folder(d.env.Environment)); state.Denied(err) {
 			return []setup.Check{setup.Pass(name, "it can read, and cannot write")}
 		}
 	}
@@ -103,11 +102,6 @@ func (d *doctor) checkPlanKey(ctx context.Context, backend stack.Backend) []setu
 	}
 	return []setup.Check{setup.Fail(name, secret.String()+" can write to the bucket, so any Developer can change the states and the ledger",
 		"Give "+scope+" a key that can only list and read.")}
-}
-
-func doctorDenied(err error) bool {
-	answer, _ := errors.AsType[minio.ErrorResponse](err)
-	return answer.StatusCode == http.StatusForbidden
 }
 
 // checkOpenStack tries each different set of provider blocks, or else the OS_* variables.

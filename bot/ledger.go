@@ -15,7 +15,7 @@ import (
 var errNoBucket = errors.New("the ledger has no place, because the stacks do not all name one S3 bucket; set TOFUBOT_STATE_BUCKET")
 
 // ledgerBucket is the branch's choice, so that a merge request cannot bring a ledger of its own.
-func (c *checkout) ledgerBucket() (stack.Backend, bool) {
+func (c *checkout) ledgerBucket() (stack.LedgerPlace, bool) {
 	if c.trusted != nil {
 		if backend, ok := c.trusted.stacks.Bucket(); ok {
 			return backend, true
@@ -24,16 +24,16 @@ func (c *checkout) ledgerBucket() (stack.Backend, bool) {
 	return c.stacks.Bucket()
 }
 
-func (j *job) ledgerStore(c *checkout) (*state.Store, error) {
-	backend, ok := c.ledgerBucket()
+func (j *job) ledgerStore(ctx context.Context, c *checkout) (*state.Store, error) {
+	place, ok := c.ledgerBucket()
 	if !ok {
 		return nil, errNoBucket
 	}
-	return j.stores.For(backend.Bucket, backend.Settings)
+	return j.stores.ForLedger(ctx, j.env.Environment, place.Bucket, place.Ways)
 }
 
 func (j *job) openBook(ctx context.Context, c *checkout, environment string) (*state.Book, error) {
-	store, err := j.ledgerStore(c)
+	store, err := j.ledgerStore(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (j *job) track(ctx context.Context, tip *checkout, book *state.Book, start 
 // otherLedgers returns the ledgers that other environments keep in the same bucket. A key may be limited
 // to its own environment's objects, and another environment may run a newer release.
 func (j *job) otherLedgers(ctx context.Context, c *checkout) (map[string]state.Ledger, error) {
-	store, err := j.ledgerStore(c)
+	store, err := j.ledgerStore(ctx, c)
 	if err != nil {
 		return nil, err
 	}

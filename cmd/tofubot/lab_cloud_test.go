@@ -6,12 +6,13 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
@@ -22,8 +23,6 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/users"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 	"go.yaml.in/yaml/v3"
 
 	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
@@ -173,12 +172,14 @@ func startOnLab(t *testing.T) *sandbox.Sandbox {
 }
 
 func newLabBucket(t *testing.T) string {
-	endpoint := sure(url.Parse(labSetting(t, "AWS_ENDPOINT_URL_S3")))(t)
-	store := sure(minio.New(endpoint.Host, &minio.Options{Creds: credentials.NewStaticV4(labWriteKey, labWriteSecret, ""), Region: "us-east-1"}))(t)
-	name := uniqueName()
-	must(t, store.MakeBucket(t.Context(), name, minio.MakeBucketOptions{}))
-	t.Cleanup(func() { must(t, store.RemoveBucket(context.Background(), name)) }) // SeaweedFS takes its objects along
+	store, name := labStore(labSetting(t, "AWS_ENDPOINT_URL_S3"), labWriteKey, labWriteSecret), uniqueName()
+	sure(store.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &name}))(t)
+	t.Cleanup(func() { sure(store.DeleteBucket(context.Background(), &s3.DeleteBucketInput{Bucket: &name}))(t) }) // SeaweedFS takes its objects along
 	return name
+}
+
+func labStore(endpoint, key, secret string) *s3.Client {
+	return s3.New(s3.Options{BaseEndpoint: &endpoint, Region: "us-east-1", Credentials: credentials.NewStaticCredentialsProvider(key, secret, "")})
 }
 
 // openStackCode is a stack with the OpenStack provider and these resources.

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -36,7 +37,7 @@ func fencedWith(t *testing.T, markdown, text string) []string {
 	return strings.Split(only(t, found), "\n")
 }
 
-// follow runs age and tofubot themselves. For "aws s3 cp" it moves the object directly.
+// follow runs age and tofubot themselves. For "aws s3" it moves or deletes the object directly.
 func (o operator) follow(t *testing.T, s *sandbox.Sandbox, lines []string) {
 	t.Helper()
 	home := t.TempDir()
@@ -55,8 +56,7 @@ func (o operator) follow(t *testing.T, s *sandbox.Sandbox, lines []string) {
 		case "age":
 			err = o.runAge(words[1:])
 		case "aws":
-			wantList(t, "the subcommand", words[1:len(words)-2], "s3", "cp")
-			err = copyObject(s, words[3], words[4])
+			err = actAsAWS(s, words[1:])
 		case "rm":
 			err = os.Remove(words[1])
 		default:
@@ -93,12 +93,22 @@ func (o operator) runAge(args []string) error {
 	return nil
 }
 
-func copyObject(s *sandbox.Sandbox, from, to string) error {
+func actAsAWS(s *sandbox.Sandbox, args []string) error {
 	bucket := "s3://" + s.S3.Bucket + "/"
-	if key, download := strings.CutPrefix(from, bucket); download {
-		return os.WriteFile(to, s.S3.Get(key), 0o600)
+	if last := len(args) - 2; args[last] == "--endpoint-url" && args[last+1] == s.S3.URL {
+		args = args[:last]
 	}
-	data, err := os.ReadFile(from)
-	s.S3.Put(strings.TrimPrefix(to, bucket), data)
-	return err
+	key, fromBucket := strings.CutPrefix(args[2], bucket)
+	switch command := fmt.Sprint(args[:2], len(args)); {
+	case command == "[s3 rm] 3" && fromBucket:
+		s.S3.Delete(key)
+		return nil
+	case command == "[s3 cp] 4" && fromBucket:
+		return os.WriteFile(args[3], s.S3.Get(key), 0o600)
+	case command == "[s3 cp] 4" && strings.HasPrefix(args[3], bucket):
+		data, err := os.ReadFile(args[2])
+		s.S3.Put(strings.TrimPrefix(args[3], bucket), data)
+		return err
+	}
+	return errors.New("the operator does not know this use of aws")
 }

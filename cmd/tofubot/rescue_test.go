@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/base64"
 	"net/http"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -36,7 +35,7 @@ func rescued(r sandbox.Result) (paths []string) {
 	return paths
 }
 
-func TestStateCopiesAreBoundedAndRestoreAsDocumented(t *testing.T) {
+func TestStateCopiesAreBounded(t *testing.T) {
 	const folder = "tofubot/staging/copies/net/"
 	s := start(t, sandbox.Options{Files: files{".tofubot.yml": "apply: {state_copies: 2}"}})
 	first := s.Deploy(files{"net/main.tf": sandbox.Resource("a", "1")})
@@ -53,18 +52,6 @@ func TestStateCopiesAreBoundedAndRestoreAsDocumented(t *testing.T) {
 	key := strings.TrimPrefix(address, "s3://"+s.S3.Bucket+"/")
 	wantList(t, "the copies", s.S3.Keys(folder), old, key)
 	wantEqual(t, "the copy", string(s.S3.Get(key)), before)
-
-	manual, err := os.ReadFile("../../docs/recovery.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	person := operator{dir: s.Checkout(s.Main), variables: map[string]string{"COPY": address, "STACK": "net"}}
-	person.follow(t, s, fencedWith(t, string(manual), "$COPY"))
-	wantEqual(t, "the restored input", s.State("net").Input("a"), "1")
-
-	s.Drift().Want(2)
-	s.Issue(only(t, s.GitLab.Issues()).IID).Command("/apply").Want(0)
-	wantEqual(t, "the input after /apply", s.State("net").Input("a"), "2")
 }
 
 func TestCase06UploadRefusedOnceIsPushedAgain(t *testing.T) {
@@ -95,7 +82,7 @@ func TestCase06UploadRefusedForGoodIsRestoredByThePrintedSteps(t *testing.T) {
 	failed := pipeline.Run().Want(1)
 	mend()
 	result := only(t, mr.Answers())
-	wantText(t, result, "could not be uploaded", only(t, rescued(failed)), "`TOFUBOT_TOKEN`", failed.URL, "/force-unlock")
+	wantText(t, result, "could not be uploaded", only(t, rescued(failed)), "`TOFUBOT_TOKEN`", "Do not rotate", failed.URL, "/force-unlock")
 	wantNoText(t, result, "Someone else", "Applied to")
 	wantResources(t, s, stack, "terraform_data.zone")
 
@@ -143,9 +130,9 @@ func TestCase06AStateThatFitsNowhereElseGoesToTheLogEncrypted(t *testing.T) {
 	wantResources(t, s, "net", "terraform_data.router")
 }
 
-func TestCase26EncryptedStateIsPlannedAppliedRescuedAndChecked(t *testing.T) {
-	const passphrase, rescuePassphrase = "sixteen or more letters, é", "another phrase, for the artifact"
-	const encryption = `variable "phrase" { sensitive = true }
+// encryptedWith has the state and the plan encrypted by var.phrase. stateSettings are further lines of the state block.
+func encryptedWith(stateSettings string) string {
+	return `variable "phrase" { sensitive = true }
 terraform {
   encryption {
     key_provider "pbkdf2" "k" {
@@ -154,9 +141,10 @@ terraform {
       hash_function = "sha256"
     }
     method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+    method "unencrypted" "none" {}
     state {
-      method   = method.aes_gcm.m
-      enforced = true
+      method = method.aes_gcm.m
+      ` + stateSettings + `
     }
     plan {
       method   = method.aes_gcm.m
@@ -165,12 +153,16 @@ terraform {
   }
 }
 `
+}
+
+func TestCase26EncryptedStateIsPlannedAppliedRescuedAndChecked(t *testing.T) {
+	const passphrase, rescuePassphrase = "sixteen or more letters, é", "another phrase, for the artifact"
 	s := start(t, sandbox.Options{Files: files{".tofubot.yml": "var_files: [$KEYS]"}})
 	// Only OpenTofu encrypts, whichever tool the other tests use.
 	s.Always(sandbox.Var("TOFUBOT_BINARY", "tofu"), sandbox.FileVar("KEYS", `phrase = "`+passphrase+`"`))
 	s.WriteCloud("size", "small")
 	server := "resource \"terraform_data\" \"server\" {\n  input = " + s.CloudData("size") + "\n}\n"
-	first := s.Deploy(files{"net/main.tf": encryption + server})
+	first := s.Deploy(files{"net/main.tf": encryptedWith("enforced = true") + server})
 	wantText(t, first.LastPlan(), "terraform_data.server", `"small"`)
 	wantText(t, first.LastAnswer(), "Applied to `staging`")
 

@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -32,6 +33,7 @@ func (r *run) execute(ctx context.Context, t Target, plan *planner.Plan) report.
 	switch {
 	case result.OK:
 		o.Status = report.Applied
+		r.dropPlainCopies(ctx, t, guard.store, result, &o)
 	case result.Touched:
 		o.Status = report.Failed
 	default:
@@ -91,6 +93,28 @@ func (r *run) prepare(ctx context.Context, t Target, o *report.Outcome) (guard, 
 	}
 	watcher, err := store.Watch(ctx, backend.Key)
 	return guard{lock: lock, store: store, watcher: watcher}, err
+}
+
+// dropPlainCopies deletes the copies from before a state was encrypted, once the tool has read that state back.
+func (r *run) dropPlainCopies(ctx context.Context, t Target, store *state.Store, result planner.Result, o *report.Outcome) {
+	unread := slices.ContainsFunc(result.Findings, func(f report.Finding) bool { return f.Kind == report.OutputWithheld })
+	if store == nil || unread {
+		return
+	}
+	// Where the store does not answer, the next apply looks again.
+	if stored, _ := store.Resources(ctx, t.Stack.Backend.Key); !stored.Encrypted {
+		return
+	}
+	folder := state.CopiesFolder(r.Env.Environment, t.Stack.Path)
+	deleted, err := store.DeletePlainCopies(ctx, folder)
+	if slices.Contains(deleted, o.StateCopy) {
+		o.StateCopy = ""
+	}
+	if err != nil {
+		o.Findings = append(o.Findings, report.Find(report.Warning, report.PlainCopiesLeft, "folder", store.Address(folder)).Showing(r.Masker.Mask(err.Error())))
+	} else if len(deleted) > 0 {
+		o.Findings = append(o.Findings, report.Find(report.Note, report.PlainCopiesGone, "folder", store.Address(folder)))
+	}
 }
 
 // untouched is the outcome of a tool that gave up before it began. The review still stands.

@@ -64,15 +64,14 @@ func (r *run) locking(ctx context.Context, store *state.Store, backend stack.Bac
 	warn := func(why string) []report.Finding {
 		return []report.Finding{report.Find(report.Warning, report.NoLocking, "why", why)}
 	}
-	if !backend.Locks && backend.LocksElsewhere() {
-		return true, nil, nil
-	}
-	if !backend.Locks {
-		return true, warn("off"), nil
-	}
+	// Also with no lock: a store that refuses the stack's settings must do so before anything is made.
 	switch locking, err := store.Probe(ctx, state.Folder(r.Env.Environment)); {
 	case err != nil:
-		return false, nil, fmt.Errorf("probe the store's conditional writes: %w", err)
+		return false, nil, fmt.Errorf("try a write to the state's bucket: %w", err)
+	case backend.CannotLock: // the plan says so
+	case !backend.Locks && backend.LocksElsewhere():
+	case !backend.Locks:
+		return true, warn("off"), nil
 	case locking == state.Rejected:
 		return false, warn("rejected"), nil
 	case locking == state.Ignored:

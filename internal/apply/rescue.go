@@ -14,8 +14,6 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/stack"
 	"gitlab.com/tofubot/tofubot/internal/state"
@@ -58,27 +56,22 @@ func (r *run) secure(ctx context.Context, t Target, g guard, errored []byte, o *
 	}
 	finding := report.Refuse(kind, "stack", t.Stack.Path, "file", file, "variable", variable,
 		"job", r.Env.JobURL, "overwritten", errors.Is(failure, state.ErrConflict))
-	o.Findings = append(o.Findings, finding.Showing(r.Masker.Mask(failure.Error())), r.restoreSteps(t.Stack, file, errored))
+	o.Findings = append(o.Findings, finding.Showing(r.Masker.Mask(failure.Error())), r.restoreSteps(t.Stack, g.store, file, errored))
 	return file
 }
 
 // restoreSteps keeps the decrypted state out of the clone, where it could be committed.
-func (r *run) restoreSteps(s *stack.Stack, file string, errored []byte) report.Finding {
+func (r *run) restoreSteps(s *stack.Stack, store *state.Store, file string, errored []byte) report.Finding {
 	const plain = `"$HOME/rescued.tfstate"`
 	// The lock may be the one that the failed apply could not release.
-	upload := fmt.Sprintf("TOFUBOT_ENVIRONMENT=%s tofubot exec -d %s -- state push -lock=false %s", r.Env.Environment, shellWord(s.Path), plain)
+	upload := fmt.Sprintf("TOFUBOT_ENVIRONMENT=%s tofubot exec -d %s -- state push -lock=false %s", r.Env.Environment, state.ShellWord(s.Path), plain)
 	var content struct {
 		Encrypted string `json:"encrypted_data"`
 	}
 	// OpenTofu's "state push" cannot read a state that OpenTofu has encrypted.
-	if json.Unmarshal(errored, &content) == nil && content.Encrypted != "" && s.Backend.Type == "s3" {
-		upload = fmt.Sprintf("aws s3 cp %s %s", plain, shellWord("s3://"+s.Backend.Bucket+"/"+s.Backend.Key))
+	if json.Unmarshal(errored, &content) == nil && content.Encrypted != "" && store != nil {
+		upload = store.UploadByHand(plain, s.Backend.Key)
 	}
 	steps := fmt.Sprintf("age --decrypt --output %s %s\n%s\nrm %[1]s", plain, file, upload)
-	return report.Find(report.Warning, report.RestoreSteps, "stack", s.Path).Showing(steps)
-}
-
-func shellWord(text string) string {
-	quoted, _ := syntax.Quote(text, syntax.LangBash) // fails only on NUL, which no path holds
-	return quoted
+	return report.Find(report.Warning, report.RestoreSteps, "stack", s.Path).Showing(r.Masker.Mask(steps))
 }

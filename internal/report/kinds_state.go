@@ -26,4 +26,6 @@ const (
 	ToolDied         Kind = "tool-died"
 	LockLeft         Kind = "lock-left"
 	LockElsewhere    Kind = "lock-elsewhere"
+	PlainCopiesGone  Kind = "plain-copies-deleted"
+	PlainCopiesLeft  Kind = "plain-copies-left"
 )

@@ -2,10 +2,12 @@ package stack
 
 import (
 	"cmp"
+	"maps"
 	"path"
-	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
@@ -28,9 +30,11 @@ type Backend struct {
 	Key    string // of the object, with the workspace's prefix
 	// Pass holds the settings that the block lacks, for -backend-config.
 	Pass map[string]any
-	// Settings holds the block's known settings, and Pass.
+	// Settings holds the known settings of the block and of the job's -backend-config, and Pass.
 	Settings map[string]any
 	Locks    bool // use_lockfile
+	// CannotLock is set where the state has no lock, and the tool is too old for use_lockfile.
+	CannotLock bool
 }
 
 // LocksElsewhere reports whether the state's lock, if it has one, is not an object beside it in S3.
@@ -54,37 +58,91 @@ func (s *scope) backend() (Backend, []report.Diagnostic) {
 	block := s.module.backend
 	b := Backend{Type: s3, Add: block == nil}
 	var written map[string]any
+	var where hcl.Range
 	if block != nil {
-		b.Type, written = cmp.Or(strings.Join(block.Labels, ""), block.Type), s.settingsIn(block.Body)
+		b.Type, written, where = cmp.Or(strings.Join(block.Labels, ""), block.Type), s.settingsIn(block.Body), block.TypeRange
 	}
+	given, problems := s.backendConfig()
+	written = merged(written, given)
 	_, hasBucket := written["bucket"]
-	if _, hasKey := written["key"]; b.Type == s3 && (!hasBucket || !hasKey) {
+	if _, hasKey := written["key"]; b.Type == s3 && (b.Add || !hasBucket || !hasKey) {
 		b.Pass = s.env.complete(s.stack, written)
 	}
 	b.Settings = merged(written, b.Pass)
-	for name, value := range b.Settings {
-		if value == nil {
-			delete(b.Settings, name)
-		}
+	unknown := slices.DeleteFunc(slices.Clone(connectionSettings), func(name string) bool {
+		value, set := b.Settings[name]
+		return !set || !holdsUnknown(value)
+	})
+	maps.DeleteFunc(b.Settings, func(_ string, value any) bool { return value == nil })
+	if b.Type != s3 || len(problems) > 0 {
+		return b, problems
 	}
-	if b.Type != s3 {
-		return b, nil
-	}
-	bucket, key := stringAt(b.Settings, "bucket"), stringAt(b.Settings, "key")
-	switch {
+	s.anchorFiles(b.Settings)
+	const giveValues = "Give the variables that they use a value in a var file, in TF_VAR_*, in TOFUBOT_ENV_FILE or in " + config.FileName
+	switch bucket, key := stringAt(b.Settings, "bucket"), stringAt(b.Settings, "key"); {
 	case bucket != "" && key != "":
 		b.Bucket, b.Key = bucket, objectKey(b.Settings, s.env.workspace())
-		b.Locks = stringAt(b.Settings, "use_lockfile") == "true"
-		return b, nil
 	case block == nil:
 		return Backend{Type: local}, nil
 	case bucket == "" && !hasBucket:
-		return b, []report.Diagnostic{problemAt(block.TypeRange, "The S3 backend names no bucket",
+		return b, []report.Diagnostic{problemAt(where, "The S3 backend names no bucket",
 			"Set TOFUBOT_STATE_BUCKET, or backend.bucket in "+config.FileName+", or bucket in this block.")}
+	default:
+		return b, []report.Diagnostic{problemAt(where, "Cannot work out the S3 backend's bucket and key",
+			giveValues+", or leave them out of the block to have them completed.")}
 	}
-	return b, []report.Diagnostic{problemAt(block.TypeRange, "Cannot work out the S3 backend's bucket and key",
-		"Give the variables that they use a value in a var file, in TF_VAR_* or in "+config.FileName+
-			", or leave them out of the block to have them completed.")}
+	b.Locks = stringAt(b.Settings, "use_lockfile") == "true"
+	b.CannotLock = !b.LocksElsewhere() && !s.env.takes("use_lockfile")
+	if len(unknown) > 0 {
+		return b, []report.Diagnostic{problemAt(where, "Cannot work out the S3 backend's "+strings.Join(unknown, ", "),
+			"tofubot needs these settings to reach the state as the tool does. "+giveValues+".")}
+	}
+	return b, nil
+}
+
+// connectionSettings say where an S3 backend's requests go, who sends them, and how objects are stored.
+var connectionSettings = strings.Fields(`
+	region endpoint endpoints sts_endpoint sts_region use_path_style force_path_style use_dualstack_endpoint use_fips_endpoint
+	http_proxy https_proxy no_proxy insecure custom_ca_bundle
+	access_key secret_key token profile shared_config_files shared_credentials_file shared_credentials_files
+	skip_metadata_api_check ec2_metadata_service_endpoint ec2_metadata_service_endpoint_mode
+	assume_role assume_role_with_web_identity role_arn session_name external_id assume_role_duration_seconds
+	assume_role_policy assume_role_policy_arns assume_role_tags assume_role_transitive_tag_keys
+	encrypt kms_key_id sse_customer_key acl state_tags`)
+
+func holdsUnknown(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		return slices.ContainsFunc(slices.Collect(maps.Values(value)), holdsUnknown)
+	case []any:
+		return slices.ContainsFunc(value, holdsUnknown)
+	}
+	return value == nil
+}
+
+// anchorFiles makes the backend's paths start at the stack's folder, where the tool runs.
+func (s *scope) anchorFiles(settings map[string]any) {
+	anchor := func(value any) any {
+		if file, _ := value.(string); file != "" && !strings.ContainsAny(file[:1], "/~$") {
+			return s.env.repo.abs(path.Join(s.stack, file))
+		}
+		return value
+	}
+	for _, name := range []string{"custom_ca_bundle", "shared_config_files", "shared_credentials_file", "shared_credentials_files"} {
+		if files, isList := settings[name].([]any); isList {
+			files = slices.Clone(files)
+			for i := range files {
+				files[i] = anchor(files[i])
+			}
+			settings[name] = files
+		} else if settings[name] != nil {
+			settings[name] = anchor(settings[name])
+		}
+	}
+	const web, token = "assume_role_with_web_identity", "web_identity_token_file"
+	if identity, _ := settings[web].(map[string]any); identity[token] != nil {
+		settings[web] = merged(identity, map[string]any{token: anchor(identity[token])})
+	}
 }
 
 // settingsIn leaves out what is null, and has nil for what is unknown.
@@ -92,13 +150,27 @@ func (s *scope) settingsIn(body *hclsyntax.Body) map[string]any {
 	settings := map[string]any{}
 	for name := range body.Attributes {
 		if value := s.argument(body, name, nil); !value.IsNull() {
-			settings[name] = plain(value)
+			settings[name] = setting(value)
 		}
 	}
 	for _, block := range body.Blocks {
 		settings[block.Type] = s.settingsIn(block.Body)
 	}
 	return settings
+}
+
+// setting is plain, less the fields that are null.
+func setting(value cty.Value) any {
+	if !hasFields(value) {
+		return plain(value)
+	}
+	fields := map[string]any{}
+	for name, field := range value.AsValueMap() {
+		if !field.IsNull() {
+			fields[name] = setting(field)
+		}
+	}
+	return fields
 }
 
 func objectKey(settings map[string]any, workspace string) string {
@@ -111,59 +183,4 @@ func objectKey(settings map[string]any, workspace string) string {
 		prefix = stringAt(settings, "workspace_key_prefix")
 	}
 	return path.Join(prefix, workspace, key)
-}
-
-var (
-	awsRegion   = regexp.MustCompile(`^(af|ap|ca|cn|eu|eusc|il|me|mx|sa|us)(-[a-z]+)+-\d+$`)
-	awsEndpoint = regexp.MustCompile(`\.(amazonaws\.(com|com\.cn|eu)|api\.aws)(:\d+)?(/|$)`)
-
-	// otherStores are what the tool needs for an S3 service that is not Amazon's.
-	otherStores = map[string]any{
-		"use_path_style": true, "skip_credentials_validation": true, "skip_region_validation": true,
-		"skip_requesting_account_id": true, "skip_metadata_api_check": true, "skip_s3_checksum": true,
-	}
-	// twins are an old and a new name of one setting. The tool refuses to get both.
-	twins = map[string]string{
-		"use_path_style": "force_path_style", "force_path_style": "use_path_style",
-		"endpoints": "endpoint", "endpoint": "endpoints",
-	}
-)
-
-// complete returns the S3 settings that a block lacks.
-func (e *environment) complete(stack string, written map[string]any) map[string]any {
-	pass := map[string]any{}
-	offer := func(settings map[string]any) {
-		present := merged(pass, written)
-		for name, value := range settings {
-			_, has := present[name]
-			if _, hasTwin := present[twins[name]]; !has && !hasTwin && value != nil && value != "" {
-				pass[name] = value
-			}
-		}
-	}
-	key := cmp.Or(e.Settings.Stacks[stack].StateKey, stringAt(e.Settings.Backend, "key"), "{environment}/{stack}/terraform.tfstate")
-	offer(map[string]any{
-		"key":    path.Clean(e.fill(key, stack)),
-		"bucket": cmp.Or(e.fill(stringAt(e.Settings.Backend, "bucket"), stack), e.Bucket),
-	})
-	offer(e.Settings.Backend)
-	offer(map[string]any{"use_lockfile": true})
-
-	settings := merged(pass, written)
-	endpoint := e.endpoint(settings)
-	region := cmp.Or(stringAt(settings, "region"), e.Getenv("AWS_REGION"), e.Getenv("AWS_DEFAULT_REGION"))
-	// With no endpoint in sight, a wrapper script may still set one.
-	if endpoint == "" && !awsRegion.MatchString(region) || endpoint != "" && !awsEndpoint.MatchString(endpoint) {
-		offer(otherStores)
-		if endpoint != "" && cmp.Or(region, stringAt(settings, "profile"), e.Getenv("AWS_PROFILE")) == "" {
-			offer(map[string]any{"region": "us-east-1"}) // the tool insists on one, and such stores take this
-		}
-	}
-	return pass
-}
-
-func (e *environment) endpoint(settings map[string]any) string {
-	endpoints, _ := settings["endpoints"].(map[string]any)
-	return cmp.Or(stringAt(endpoints, s3), stringAt(settings, "endpoint"),
-		e.Getenv("AWS_ENDPOINT_URL_S3"), e.Getenv("AWS_S3_ENDPOINT"), e.Getenv("AWS_ENDPOINT_URL"))
 }

@@ -146,6 +146,10 @@ func (s *Set) load(dir string) *Stack {
 	if stack.Backend = backend; len(stack.Broken) == 0 {
 		stack.fail(problems...)
 	}
+	stack.inputs = append(stack.inputs, env.backendConfigInputs(dir)...)
+	if backend.CannotLock {
+		stack.Findings = append(stack.Findings, report.Find(report.Note, report.NoLocking, "why", "old", "version", env.Version))
+	}
 	return stack
 }
 

@@ -3,7 +3,6 @@
 package stack
 
 import (
-	"cmp"
 	"slices"
 
 	"gitlab.com/tofubot/tofubot/internal/config"
@@ -17,6 +16,7 @@ type Options struct {
 	Settings    config.Settings
 	Bucket      string // TOFUBOT_STATE_BUCKET
 	Terraform   bool   // the tool ignores .tofu files
+	Version     string // the tool's; empty stands for the newest
 	// Files are the repository's files, as git lists them. With none, the root is walked.
 	Files  []string
 	Getenv func(string) string // os.Getenv if nil
@@ -76,39 +76,6 @@ func (s *Set) Dependents(paths ...string) []string {
 		}
 	}
 	return dependents
-}
-
-// Bucket returns the bucket for the ledger, and in Settings the way to reach it: Options.Bucket, or
-// else the one that all S3 stacks name.
-func (s *Set) Bucket() (Backend, bool) {
-	first := map[string]Backend{} // by bucket
-	var some Backend
-	for _, stack := range slices.Backward(s.Stacks) {
-		if b := stack.Backend; b.Type == s3 && b.Bucket != "" {
-			first[b.Bucket], some = b, b
-		}
-	}
-	configured := s.env.complete(".", nil)
-	bucket := s.env.Bucket
-	switch {
-	case bucket != "":
-	case len(first) > 1:
-		return Backend{}, false
-	default:
-		bucket = cmp.Or(some.Bucket, stringAt(configured, "bucket"))
-	}
-	if bucket == "" {
-		return Backend{}, false
-	}
-	settings := configured
-	if user, used := first[bucket]; used {
-		settings = user.Settings
-	} else if s.env.endpoint(configured) == "" && some.Settings != nil {
-		settings = some.Settings
-	}
-	settings = merged(settings, map[string]any{"bucket": bucket})
-	delete(settings, "key")
-	return Backend{Type: s3, Bucket: bucket, Settings: settings}, true
 }
 
 func (s *Stack) fail(problems ...report.Diagnostic) {

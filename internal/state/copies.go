@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 	"slices"
+	"strings"
 )
 
 // Copy saves the state at key as folder/name and returns its address, or "" if there is no state
@@ -24,15 +25,39 @@ func (s *Store) Copy(ctx context.Context, key, folder, name string, keep int) (s
 // prune deletes all but the newest keep of the other copies beside saved. What it fails to delete
 // does no harm, and goes next time.
 func (s *Store) prune(ctx context.Context, saved string, keep int) {
-	folder := path.Dir(saved)
-	keys, _ := s.List(ctx, folder+"/")
-	keys = slices.DeleteFunc(keys, func(key string) bool {
-		// Deeper keys belong to a stack nested in this one.
-		return key == saved || path.Dir(key) != folder
-	})
+	keys, _ := s.copies(ctx, path.Dir(saved))
+	keys = slices.DeleteFunc(keys, func(key string) bool { return key == saved })
 	for _, key := range keys[:max(0, len(keys)-max(0, keep))] {
 		if s.remove(ctx, key) != nil {
 			return
 		}
 	}
+}
+
+// copies lists those in folder, oldest first. Deeper keys belong to a stack nested in this one.
+func (s *Store) copies(ctx context.Context, folder string) ([]string, error) {
+	keys, err := s.list(ctx, folder+"/", "/")
+	return slices.DeleteFunc(keys, func(key string) bool { return strings.HasSuffix(key, "/") }), err
+}
+
+// DeletePlainCopies deletes the copies in folder that are not encrypted states, and returns their addresses.
+func (s *Store) DeletePlainCopies(ctx context.Context, folder string) (deleted []string, err error) {
+	keys, err := s.copies(ctx, folder)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range keys {
+		object, err := s.readState(ctx, key)
+		if err != nil {
+			return deleted, err
+		}
+		if file, _ := parseState(object.Data); file.Encrypted != "" {
+			continue
+		}
+		if err := s.remove(ctx, key); err != nil {
+			return deleted, err
+		}
+		deleted = append(deleted, s.Address(key))
+	}
+	return deleted, nil
 }

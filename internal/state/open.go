@@ -3,24 +3,25 @@
 package state
 
 import (
+	"bytes"
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/base64"
+	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"regexp"
-	"strings"
 	"time"
 
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/encrypt"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/logging"
 	"golang.org/x/net/http/httpproxy"
-
-	"gitlab.com/tofubot/tofubot/internal/text"
 )
 
 const (
@@ -42,122 +43,80 @@ func Open(bucket string, backend map[string]any) (*Store, error) {
 }
 
 func open(bucket string, s settings) (*Store, error) {
-	profile, err := s.profile(s.text("profile", "AWS_PROFILE"))
-	if err != nil {
-		return nil, err
+	options := []func(*config.LoadOptions) error{
+		config.WithRegion(s.text("region")), config.WithHTTPClient(s.httpClient()), config.WithRetryer(retryer), config.WithLogger(logging.Nop{}),
+		// Only AWS knows all the newer checksums. Each upload carries Content-MD5.
+		config.WithRequestChecksumCalculation(aws.RequestChecksumCalculationWhenRequired),
+		config.WithResponseChecksumValidation(aws.ResponseChecksumValidationWhenRequired),
 	}
-	region := cmp.Or(s.text("region", "AWS_REGION", "AWS_DEFAULT_REGION"), profile["region"])
-	endpoint, err := s.endpoint(region, profile)
-	if err != nil {
-		return nil, err
+	if s.on("use_dualstack_endpoint") {
+		options = append(options, config.WithUseDualStackEndpoint(aws.DualStackEndpointStateEnabled))
 	}
-	transport, err := s.transport()
-	if err != nil {
-		return nil, err
+	if s.on("use_fips_endpoint") {
+		options = append(options, config.WithUseFIPSEndpoint(aws.FIPSEndpointStateEnabled))
 	}
-	creds, err := s.credentials(region, profile, &http.Client{Transport: transport, Timeout: answerTimeout})
-	if err != nil {
-		return nil, err
-	}
-	encryption, err := s.encryption()
-	if err != nil {
-		return nil, err
-	}
-	lookup := minio.BucketLookupDNS
-	dotted := strings.Contains(bucket, ".") && endpoint.Scheme == "https" // no wildcard certificate covers it
-	if s.on("use_path_style") || s.on("force_path_style") || dotted || net.ParseIP(endpoint.Hostname()) != nil {
-		lookup = minio.BucketLookupPath
-	}
-	client, err := minio.NewCore(endpoint.Host, &minio.Options{
-		Creds: creds, Secure: endpoint.Scheme == "https", Transport: transport,
-		Region: region, BucketLookup: lookup, MaxRetries: attempts,
-	})
-	if err != nil {
-		return nil, err
-	}
-	client.SetS3EnableDualstack(s.on("use_dualstack_endpoint", "AWS_USE_DUALSTACK_ENDPOINT"))
-	return &Store{
-		bucket: bucket, client: client, encryption: encryption, acl: s.text("acl"),
-		hasDigests: s.text("dynamodb_table") != "",
-	}, nil
-}
-
-func (s settings) endpoint(region string, profile map[string]string) (*url.URL, error) {
-	address := cmp.Or(s.text("endpoints.s3"),
-		s.text("endpoint", "AWS_ENDPOINT_URL_S3", "AWS_S3_ENDPOINT", "AWS_ENDPOINT_URL"), profile["endpoint_url"])
-	switch {
-	case address != "":
-	case region == "":
-		return nil, errors.New("no region and no endpoint: set AWS_REGION, and AWS_ENDPOINT_URL_S3 unless the store is AWS")
-	case !awsRegion.MatchString(region):
-		return nil, fmt.Errorf("%q is not an AWS region, so the store needs an address: set AWS_ENDPOINT_URL_S3", region)
-	default:
-		address = awsEndpoint("s3", region)
-	}
-	if !strings.Contains(address, "://") {
-		address = "https://" + address
-	}
-	endpoint, err := url.Parse(address)
-	if err != nil || endpoint.Host == "" || endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" ||
-		endpoint.Scheme != "http" && endpoint.Scheme != "https" {
-		// The address is left out, since it may hold a password.
-		return nil, errors.New("the S3 endpoint (AWS_ENDPOINT_URL_S3, or endpoints.s3) must look like https://host:port, with no path")
-	}
-	return endpoint, nil
-}
-
-func awsEndpoint(service, region string) string {
-	address := "https://" + service + "." + cmp.Or(region, "us-east-1") + ".amazonaws.com"
-	if strings.HasPrefix(region, "cn-") {
-		address += ".cn"
-	}
-	return address
-}
-
-func (s settings) transport() (*http.Transport, error) {
-	transport, err := minio.DefaultTransport(true)
-	if err != nil {
-		return nil, err
-	}
-	transport.ResponseHeaderTimeout = answerTimeout
-	proxy := (&httpproxy.Config{
-		HTTPProxy:  s.text("http_proxy", "HTTP_PROXY", "http_proxy"),
-		HTTPSProxy: s.text("https_proxy", "HTTPS_PROXY", "https_proxy"),
-		NoProxy:    s.text("no_proxy", "NO_PROXY", "no_proxy"),
-	}).ProxyFunc()
-	transport.Proxy = func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
-	transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: s.on("insecure")}
-
-	file := s.text("custom_ca_bundle", "AWS_CA_BUNDLE")
-	if file == "" {
-		return transport, nil
-	}
-	bundle, err := text.ReadFile(file, 16<<20)
-	if err != nil {
-		return nil, fmt.Errorf("read the CA bundle (AWS_CA_BUNDLE, or custom_ca_bundle): %w", err)
-	}
-	transport.TLSClientConfig.RootCAs = x509.NewCertPool()
-	if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(bundle) {
-		return nil, fmt.Errorf("the CA bundle %s holds no PEM certificate", file)
-	}
-	return transport, nil
-}
-
-// encryption follows the backend, so that a copy is as safe as its state and a bucket policy that
-// demands encryption lets our writes through.
-func (s settings) encryption() (encrypt.ServerSide, error) {
-	customerKey := s.text("sse_customer_key", "AWS_SSE_CUSTOMER_KEY")
-	switch {
-	case !s.on("encrypt"):
-		return nil, nil
-	case s.text("kms_key_id") != "":
-		return encrypt.NewSSEKMS(s.text("kms_key_id"), nil)
-	case customerKey != "":
-		key, err := base64.StdEncoding.DecodeString(customerKey)
+	if file := s.text("custom_ca_bundle", "AWS_CA_BUNDLE"); file != "" {
+		bundle, err := os.ReadFile(expand(file))
 		if err != nil {
-			return nil, fmt.Errorf("AWS_SSE_CUSTOMER_KEY, or sse_customer_key, must be base64: %w", err)
+			return nil, fmt.Errorf("read the CA bundle (AWS_CA_BUNDLE, or custom_ca_bundle): %w", err)
 		}
-		return encrypt.NewSSEC(key)
+		options = append(options, config.WithCustomCABundle(bytes.NewReader(bundle)))
 	}
-	return encrypt.NewSSE(), nil
+	cfg, err := config.LoadDefaultConfig(context.Background(), append(options, s.configureChain)...)
+	if err != nil {
+		return nil, err
+	}
+	if cfg.Credentials, err = s.identity(cfg); err != nil {
+		return nil, err
+	}
+	client := s3.NewFromConfig(cfg, func(o *s3.Options) {
+		if endpoint := s.endpoint("s3", "endpoint"); endpoint != "" {
+			o.BaseEndpoint = &endpoint
+		}
+		o.Region = cmp.Or(o.Region, "us-east-1") // what other stores take, where only a wrapper script sets one
+		o.UsePathStyle = s.on("use_path_style") || s.on("force_path_style")
+	})
+	if err := checkAddress(cfg.Region, aws.ToString(client.Options().BaseEndpoint)); err != nil {
+		return nil, err
+	}
+	upload, err := s.upload()
+	return &Store{bucket: bucket, client: client, upload: upload, digests: s.text("dynamodb_table"), digestsAt: s.endpoint("dynamodb", "dynamodb_endpoint")}, err
+}
+
+// checkAddress keeps the requests for a private store from going to Amazon.
+func checkAddress(region, endpoint string) error {
+	switch address, err := url.Parse(endpoint); {
+	case endpoint == "" && region == "":
+		return errors.New("no region and no endpoint: set AWS_REGION, and AWS_ENDPOINT_URL_S3 unless the store is AWS")
+	case endpoint == "" && !awsRegion.MatchString(region):
+		return fmt.Errorf("%q is not an AWS region, so the store needs an address: set AWS_ENDPOINT_URL_S3", region)
+	case endpoint != "" && (err != nil || address.Host == "" || address.User != nil):
+		// The address is left out, since it may hold a password.
+		return errors.New("the S3 endpoint (AWS_ENDPOINT_URL_S3, or endpoints.s3) must look like https://host:port")
+	}
+	return nil
+}
+
+func (s settings) httpClient() *awshttp.BuildableClient {
+	proxies := httpproxy.FromEnvironment()
+	// An empty text in the backend turns the variable's proxy off.
+	for name, value := range map[string]*string{"http_proxy": &proxies.HTTPProxy, "https_proxy": &proxies.HTTPSProxy} {
+		if s[name] != nil {
+			*value = s.text(name)
+		}
+	}
+	proxies.NoProxy = cmp.Or(s.text("no_proxy"), proxies.NoProxy)
+	proxy := proxies.ProxyFunc()
+	return awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+		t.Proxy = func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
+		t.ResponseHeaderTimeout, t.TLSClientConfig.InsecureSkipVerify = answerTimeout, s.on("insecure")
+	})
+}
+
+func retryer() aws.Retryer {
+	return retry.NewStandard(func(o *retry.StandardOptions) {
+		o.MaxAttempts, o.RateLimiter = attempts, ratelimit.None
+		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return 100 * time.Millisecond << attempt, nil })
+		o.Retryables = append(o.Retryables, retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusRequestTimeout: {}, http.StatusTooManyRequests: {}}})
+	})
 }

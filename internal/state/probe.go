@@ -47,7 +47,7 @@ func (s *Store) abilities(ctx context.Context, prefix string) (abilities, error)
 
 func (s *Store) experiment(ctx context.Context, key string) (abilities, error) {
 	// Each write has the same content, so a retry after a lost answer finds the same version.
-	try := func(version string) (string, error) { return s.put(ctx, key, []byte("{}"), ifVersion(version)) }
+	try := func(version string) (string, error) { return s.put(ctx, key, []byte("{}"), &version) }
 
 	version, err := try("")
 	if errors.Is(err, ErrConflict) {

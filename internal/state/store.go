@@ -3,36 +3,26 @@ package state
 import (
 	"bytes"
 	"context"
-	"crypto/md5"
-	"crypto/sha256"
-	"crypto/tls"
-	"encoding/base64"
-	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
-	"net/http"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/encrypt"
-)
-
-// The errors that callers tell apart.
-var (
-	ErrNotFound = errors.New("no such object")
-	ErrConflict = errors.New("someone else has changed it")
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
 // Store is one bucket. It is safe for concurrent use.
 type Store struct {
-	bucket     string
-	client     *minio.Core
-	encryption encrypt.ServerSide
-	acl        string
-	hasDigests bool // DynamoDB holds each state's digest, which only the tool keeps in step
+	bucket string
+	client *s3.Client
+	upload s3.PutObjectInput
+	// digests is the DynamoDB table with each state's digest, which only the tool keeps in step.
+	digests, digestsAt string
+	// others reach the same ledger with other stacks' settings.
+	others []*Store
 
 	probing sync.Mutex
 	probed  *abilities
@@ -47,25 +37,36 @@ type Object struct {
 // Address is a key as people write it.
 func (s *Store) Address(key string) string { return "s3://" + s.bucket + "/" + key }
 
+// In is a bucket that is reached in the same way.
+func (s *Store) In(bucket string) *Store {
+	return &Store{bucket: bucket, client: s.client, upload: s.upload}
+}
+
 // Read gets an object. Only a missing key is ErrNotFound; a missing bucket is not.
 func (s *Store) Read(ctx context.Context, key string) (Object, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	body, info, _, err := s.client.GetObject(ctx, s.bucket, key, minio.GetObjectOptions{ServerSideEncryption: s.encryption})
+	object, err := s.client.GetObject(ctx, &s3.GetObjectInput{
+		Bucket: &s.bucket, Key: &key,
+		SSECustomerAlgorithm: s.upload.SSECustomerAlgorithm, SSECustomerKey: s.upload.SSECustomerKey, SSECustomerKeyMD5: s.upload.SSECustomerKeyMD5,
+	})
+	if err != nil {
+		return Object{}, s.failed(ctx, "read", key, err)
+	}
+	defer object.Body.Close()
+	data, err := io.ReadAll(object.Body)
 	if err != nil {
 		return Object{}, s.explain("read", key, err)
 	}
-	defer body.Close()
-	data, err := io.ReadAll(body)
-	if err != nil {
-		return Object{}, s.explain("read", key, err)
-	}
-	return Object{Data: data, ETag: info.ETag}, nil
+	return Object{Data: data, ETag: bare(object.ETag)}, nil
 }
+
+// bare drops an ETag's quotes, with which Ceph fails every If-Match.
+func bare(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }
 
 // Write stores an object, whatever was there.
 func (s *Store) Write(ctx context.Context, key string, data []byte) error {
-	_, err := s.put(ctx, key, data, minio.PutObjectOptions{})
+	_, err := s.put(ctx, key, data, nil)
 	return err
 }
 
@@ -73,13 +74,26 @@ func (s *Store) Write(ctx context.Context, key string, data []byte) error {
 // returns the new version. A store that cannot check this itself is read first, which leaves a
 // short gap that only the CI resource group closes.
 func (s *Store) Swap(ctx context.Context, key string, data []byte, etag string) (string, error) {
+	written, refusal := s.swap(ctx, key, data, etag)
+	for _, other := range s.others {
+		if !refusesSettings(refusal) {
+			break
+		}
+		if written, err := other.swap(ctx, key, data, etag); !refusesSettings(err) {
+			return written, err
+		}
+	}
+	return written, refusal
+}
+
+func (s *Store) swap(ctx context.Context, key string, data []byte, etag string) (string, error) {
 	can, err := s.abilities(ctx, path.Dir(key))
 	if err != nil {
 		return "", err
 	}
 	var written string
 	if can.swap {
-		written, err = s.put(ctx, key, data, ifVersion(etag))
+		written, err = s.put(ctx, key, data, &etag)
 	} else {
 		written, err = s.compareAndPut(ctx, key, data, etag)
 	}
@@ -104,93 +118,73 @@ func (s *Store) compareAndPut(ctx context.Context, key string, data []byte, etag
 	if current != etag {
 		return "", s.explain("write", key, ErrConflict)
 	}
-	return s.put(ctx, key, data, minio.PutObjectOptions{})
+	return s.put(ctx, key, data, nil)
 }
 
 // List gives the keys that start with prefix, in order.
 func (s *Store) List(ctx context.Context, prefix string) ([]string, error) {
+	return s.list(ctx, prefix, "")
+}
+
+// list cuts each key short after a delimiter that follows the prefix, and gives what is left once.
+func (s *Store) list(ctx context.Context, prefix, delimiter string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var keys []string
-	for object := range s.client.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
-		if object.Err != nil {
-			return nil, s.explain("list", prefix, object.Err)
+	pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: &prefix, Delimiter: optional(delimiter)})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, s.failed(ctx, "list", prefix, err)
 		}
-		keys = append(keys, object.Key)
+		for _, object := range page.Contents {
+			keys = append(keys, aws.ToString(object.Key))
+		}
+		for _, folder := range page.CommonPrefixes {
+			keys = append(keys, aws.ToString(folder.Prefix))
+		}
 	}
 	slices.Sort(keys)
-	return keys, s.explain("list", prefix, ctx.Err()) // the iterator ends in silence when ctx does
+	return keys, nil
 }
 
 // version is an object's ETag, or "" if there is no such object.
 func (s *Store) version(ctx context.Context, key string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	info, err := s.client.StatObject(ctx, s.bucket, key, minio.StatObjectOptions{ServerSideEncryption: s.encryption})
-	if err = s.explain("read", key, err); errors.Is(err, ErrNotFound) {
+	object, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{
+		Bucket: &s.bucket, Key: &key,
+		SSECustomerAlgorithm: s.upload.SSECustomerAlgorithm, SSECustomerKey: s.upload.SSECustomerKey, SSECustomerKeyMD5: s.upload.SSECustomerKeyMD5,
+	})
+	if err == nil {
+		return bare(object.ETag), nil
+	}
+	if err = s.failed(ctx, "read", key, err); errors.Is(err, ErrNotFound) {
 		return "", nil
 	}
-	return info.ETag, err
+	return "", err
 }
 
 // put sends one plain request, as every store understands: no parts, chunks or trailing checksums.
-func (s *Store) put(ctx context.Context, key string, data []byte, options minio.PutObjectOptions) (string, error) {
+// With ifVersion, the object must have that version, or not exist if it is "".
+func (s *Store) put(ctx context.Context, key string, data []byte, ifVersion *string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	options.ContentType, options.ServerSideEncryption, options.DisableContentSha256 = "application/json", s.encryption, true
-	if s.acl != "" {
-		options.UserMetadata = map[string]string{"x-amz-acl": s.acl}
+	in := s.upload
+	in.Bucket, in.Key, in.Body, in.ContentMD5 = &s.bucket, &key, bytes.NewReader(data), md5Of(data)
+	if in.IfMatch = ifVersion; ifVersion != nil && *ifVersion == "" {
+		in.IfMatch, in.IfNoneMatch = nil, new("*")
 	}
-	md5Sum, shaSum := md5.Sum(data), sha256.Sum256(data)
-	info, err := s.client.PutObject(ctx, s.bucket, key, bytes.NewReader(data), int64(len(data)),
-		base64.StdEncoding.EncodeToString(md5Sum[:]), hex.EncodeToString(shaSum[:]), options)
-	return info.ETag, s.explain("write", key, err)
+	stored, err := s.client.PutObject(ctx, &in)
+	if err != nil {
+		return "", s.failed(ctx, "write", key, err)
+	}
+	return bare(stored.ETag), nil
 }
 
 func (s *Store) remove(ctx context.Context, key string) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return s.explain("delete", key, s.client.RemoveObject(ctx, s.bucket, key, minio.RemoveObjectOptions{}))
-}
-
-func ifVersion(etag string) (options minio.PutObjectOptions) {
-	if etag == "" {
-		options.SetMatchETagExcept("*")
-	} else {
-		options.SetMatchETag(etag)
-	}
-	return options
-}
-
-// explain names the object, and the likely fix.
-func (s *Store) explain(verb, key string, err error) error {
-	if err == nil {
-		return nil
-	}
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	answer, hint := answerIn(err), ""
-	switch {
-	case answer.Code == minio.NoSuchKey:
-		err = ErrNotFound
-	case answer.StatusCode == http.StatusPreconditionFailed, answer.Code == "ConditionalRequestConflict":
-		err = ErrConflict
-	case answer.Code == minio.NoSuchBucket:
-		hint = "; create the bucket, or correct TOFUBOT_STATE_BUCKET or the backend block"
-	case answer.Code == "InvalidAccessKeyId", answer.Code == "SignatureDoesNotMatch":
-		hint = "; check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION"
-	case answer.StatusCode == http.StatusForbidden:
-		hint = "; this job's S3 key needs the right to " + verb + " there"
-	case untrusted:
-		hint = "; for a private CA, set AWS_CA_BUNDLE"
-	}
-	if answer.StatusCode != 0 && !errors.Is(err, ErrNotFound) {
-		hint = fmt.Sprintf(" (HTTP %d %s)%s", answer.StatusCode, answer.Code, hint)
-	}
-	return fmt.Errorf("%s %s: %w%s", verb, s.Address(key), err, hint)
-}
-
-// answerIn is the store's answer behind an error; it is empty if there was none.
-func answerIn(err error) minio.ErrorResponse {
-	answer, _ := errors.AsType[minio.ErrorResponse](err)
-	return answer
+	_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: &key})
+	return s.failed(ctx, "delete", key, err)
 }

@@ -7,8 +7,6 @@ import (
 	"path"
 	"strings"
 	"sync"
-
-	"github.com/minio/minio-go/v7"
 )
 
 const rootFolder = "tofubot/"
@@ -25,6 +23,8 @@ func CopiesFolder(environment, stack string) string {
 type Stores struct {
 	mu   sync.Mutex
 	open map[string]*Store
+	// located holds what ForLedger has found.
+	located sync.Map
 }
 
 // For returns the store of a bucket, reached with an S3 backend's arguments.
@@ -49,16 +49,12 @@ func (s *Stores) For(bucket string, backend map[string]any) (*Store, error) {
 
 // Environments lists the environments that keep objects in the bucket.
 func (s *Store) Environments(ctx context.Context) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
+	keys, err := s.list(ctx, rootFolder, "/")
 	var names []string
-	for object := range s.client.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: rootFolder}) {
-		if object.Err != nil {
-			return nil, s.explain("list", rootFolder, object.Err)
-		}
-		if strings.HasSuffix(object.Key, "/") && object.Key != rootFolder {
-			names = append(names, path.Base(object.Key))
+	for _, key := range keys {
+		if strings.HasSuffix(key, "/") && key != rootFolder {
+			names = append(names, path.Base(key))
 		}
 	}
-	return names, s.explain("list", rootFolder, ctx.Err())
+	return names, err
 }

@@ -28,13 +28,8 @@ resource "terraform_data" "keyed" { for_each = toset(["a b"]) }
 module "m" { source = "./m" }
 `
 
-func TestTheToolsOwnLockAndRescuedState(t *testing.T) {
-	t.Parallel()
-	const key = "réseau 1/terraform.tfstate"
-	store, server := startStore(t)
-	dir := t.TempDir()
-	saveFile(t, dir+"/main.tf", rootModule)
-	saveFile(t, dir+"/m/main.tf", `resource "terraform_data" "counted" { count = 1 }`)
+// toolIn returns a function that runs the tool in a folder, and wants an exit code.
+func toolIn(t *testing.T, dir string, variables []string) func(exitCode int, args ...string) {
 	tool, err := testenv.Tool()
 	if err != nil {
 		t.Fatal(err)
@@ -43,14 +38,24 @@ func TestTheToolsOwnLockAndRescuedState(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	run := func(exitCode int, args ...string) {
+	return func(exitCode int, args ...string) {
 		t.Helper()
 		cmd := exec.Command(tool, args...)
-		cmd.Dir, cmd.Env = dir, slices.Concat(environ, server.Environ(false))
+		cmd.Dir, cmd.Env = dir, slices.Concat(environ, variables)
 		if out, err := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != exitCode {
 			t.Fatalf("%s: %v\n%s", args, err, out)
 		}
 	}
+}
+
+func TestTheToolsOwnLockAndRescuedState(t *testing.T) {
+	t.Parallel()
+	const key = "réseau 1/terraform.tfstate"
+	store, server := startStore(t)
+	dir := t.TempDir()
+	saveFile(t, dir+"/main.tf", rootModule)
+	saveFile(t, dir+"/m/main.tf", `resource "terraform_data" "counted" { count = 1 }`)
+	run := toolIn(t, dir, server.Environ(false))
 	run(0, "init")
 
 	w, err := store.Watch(t.Context(), key)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"sync"
 	"time"
 
@@ -87,13 +86,13 @@ func (w *Watcher) Repush(ctx context.Context, data []byte) error {
 	if err != nil {
 		return fmt.Errorf("the rescued state is %w", err)
 	}
-	if w.store.hasDigests {
+	if w.store.digests != "" {
 		return errors.New("only the tool can upload a state whose digest is kept in DynamoDB")
 	}
 	refusals := 0
 	_, err = backoff.Retry(ctx, func() (struct{}, error) {
 		err := w.push(ctx, data, file.Encrypted != "")
-		if answerIn(err).StatusCode == http.StatusForbidden {
+		if Denied(err) {
 			refusals++
 		}
 		if errors.Is(err, ErrConflict) || errors.Is(err, errUnencrypted) || refusals == repushRefusals {

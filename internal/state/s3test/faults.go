@@ -14,7 +14,7 @@ const Disconnect = 999
 type Fault struct {
 	Method string
 	Suffix string             // of the key
-	Match  func(Request) bool // must not call the server's methods
+	Match  func(Request) bool // of the server's methods it may call only those on objects
 	Skip   int                // matching requests to let through first
 	Times  int                // 0: until it is removed
 

@@ -41,6 +41,7 @@ type Request struct {
 	Key            string // empty when listing
 	AccessKey      string
 	Conditional    bool
+	Header         http.Header
 	Status         int // 0 until it is answered
 }
 
@@ -123,7 +124,7 @@ var credential = regexp.MustCompile(`Credential=([^/]*)/`)
 
 // ServeHTTP is exported so that a test can put the same store behind TLS.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	req := Request{Method: r.Method, Conditional: r.Header.Get("If-Match")+r.Header.Get("If-None-Match") != ""}
+	req := Request{Method: r.Method, Header: r.Header.Clone(), Conditional: r.Header.Get("If-Match")+r.Header.Get("If-None-Match") != ""}
 	req.Bucket, req.Key, _ = strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	if match := credential.FindStringSubmatch(r.Header.Get("Authorization")); match != nil {
 		req.AccessKey = match[1]

@@ -1,0 +1,57 @@
+package stack
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// LedgerPlace is the ledger's bucket, and each different set of settings that may reach it.
+type LedgerPlace struct {
+	Bucket string
+	// Ways has first those that most stacks use. No stack's name has a say in the order.
+	Ways []map[string]any
+}
+
+// Bucket returns the ledger's place: Options.Bucket, or else the one bucket that all S3 stacks name.
+func (s *Set) Bucket() (LedgerPlace, bool) {
+	var all []map[string]any
+	byBucket := map[string][]map[string]any{}
+	named := ""
+	for _, stack := range s.Stacks {
+		if b := stack.Backend; b.Type == s3 && b.Bucket != "" {
+			all, byBucket[b.Bucket], named = append(all, b.Settings), append(byBucket[b.Bucket], b.Settings), b.Bucket
+		}
+	}
+	configured := s.env.complete(".", nil)
+	bucket := cmp.Or(s.env.Bucket, named, stringAt(configured, "bucket"))
+	switch {
+	case bucket == "" || s.env.Bucket == "" && len(byBucket) > 1:
+		return LedgerPlace{}, false
+	case byBucket[bucket] != nil:
+		all = byBucket[bucket]
+	case all == nil || s.env.endpoint(configured) != "":
+		all = []map[string]any{configured}
+	}
+	return LedgerPlace{Bucket: bucket, Ways: distinctWays(all)}, true
+}
+
+func distinctWays(backends []map[string]any) []map[string]any {
+	ways, users := map[string]map[string]any{}, map[string]int{}
+	for _, settings := range backends {
+		connection := maps.Clone(settings)
+		maps.DeleteFunc(connection, func(name string, _ any) bool { return !slices.Contains(connectionSettings, name) })
+		id := fmt.Sprint(connection)
+		ways[id] = settings // those with one id differ in nothing that the ledger uses
+		users[id]++
+	}
+	encrypts := func(id string) string { return stringAt(ways[id], "encrypt") }
+	var sorted []map[string]any
+	for _, id := range slices.SortedFunc(maps.Keys(ways), func(a, b string) int {
+		return cmp.Or(cmp.Compare(users[b], users[a]), cmp.Compare(encrypts(b), encrypts(a)), cmp.Compare(a, b))
+	}) {
+		sorted = append(sorted, ways[id])
+	}
+	return sorted
+}
