@@ -66,6 +66,7 @@ export PATH="$CACHE/tools/bin:$CACHE/node/bin:\$PATH:$CACHE/terraform/bin"
 export TF_CLI_CONFIG_FILE="$LAB/etc/tofurc" CHECKPOINT_DISABLE=1
 export OS_CLIENT_CONFIG_FILE="$LAB/etc/clouds.yaml" OS_CLOUD=member # or admin, reader, plan, apply, tofu
 export AWS_EC2_METADATA_DISABLED=true AWS_REGION=us-east-1 AWS_ENDPOINT_URL=$HOST:$S3 AWS_ENDPOINT_URL_S3=$HOST:$S3
+export LAB_CEPH=$HOST:$CEPH LAB_AWS="$CACHE/aws/bin" AWS_ENDPOINT_URL_DYNAMODB=$HOST:$DYNAMODB
 export AWS_ACCESS_KEY_ID=labrw AWS_SECRET_ACCESS_KEY=labrwsecret # read-only: labro, labrosecret
 EOF
 }

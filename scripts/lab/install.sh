@@ -5,12 +5,13 @@ set -euo pipefail
 
 OPENSTACK_PROVIDER=3.4.0
 GITLAB_CI_LOCAL=4.75
+DYNALITE=4.0.0
 
-# Only python3-* and *-core packages: they ask nothing, bring no units and start nothing.
+# Of OpenStack and MariaDB only python3-* and *-core packages, which ask nothing. No package may start anything.
 debian_packages() {
-  local packages=(python3-{keystone,nova,neutron,cinder,glance,placement,pymysql} mariadb-{server,client}-core curl jq rsync)
+  local packages=(python3-{keystone,nova,neutron,cinder,glance,placement,pymysql} mariadb-{server,client}-core ceph-{mon,osd,common} radosgw curl jq rsync)
   [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | grep -cx installed)" != ${#packages[@]} ] || return 0
-  if [ ! -e /usr/sbin/policy-rc.d ]; then # nor may their dependencies
+  if [ ! -e /usr/sbin/policy-rc.d ]; then
     printf '#!/bin/sh\nexit 101\n' | install /dev/stdin /usr/sbin/policy-rc.d
     trap 'rm -f /usr/sbin/policy-rc.d' EXIT
   fi
@@ -30,12 +31,18 @@ paste_files() {
 # conda PROOF FOLDER PACKAGE... installs the packages unless the folder holds the file PROOF.
 conda() { [ -e "$CACHE/$2/$1" ] || micromamba create -q -y -p "$CACHE/$2" -c conda-forge "${@:3}"; }
 
+# from_npm PROGRAM VERSION
+from_npm() {
+  [ -x "$CACHE/node/bin/$1" ] || PATH=$CACHE/node/bin:$PATH npm install --global --prefix "$CACHE/node" --ignore-scripts --no-audit --no-fund "$1@$2"
+}
+
 programs() {
   conda bin/weed tools opentofu=1.11.5 seaweedfs=4.18
   command -v terraform || conda bin/terraform terraform terraform=1.11.4
   conda bin/node node nodejs=22
-  [ -x "$CACHE/node/bin/gitlab-ci-local" ] || PATH=$CACHE/node/bin:$PATH \
-    npm install --global --prefix "$CACHE/node" --ignore-scripts --no-audit --no-fund "gitlab-ci-local@$GITLAB_CI_LOCAL"
+  conda bin/aws aws awscli=2
+  from_npm gitlab-ci-local $GITLAB_CI_LOCAL
+  from_npm dynalite $DYNALITE
 }
 
 openstack_provider() {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # usage: up.sh DIR
-# Starts OpenStack and an S3 service on loopback, with their state in DIR. Safe to run again.
+# Starts OpenStack, two S3 services and a DynamoDB on loopback, with their state in DIR. Safe to run again.
 set -euo pipefail
 . "$(dirname "$0")/common.sh"
 LAB=$(realpath -m "${1:?usage: up.sh DIR}")
@@ -21,6 +21,7 @@ LAUNCH=(/usr/bin/python3 -W ignore "$LAB/etc/launch.py") # Debian's Python, not 
 
 . "$SCRIPTS/configure.sh"
 . "$SCRIPTS/database.sh"
+. "$SCRIPTS/ceph.sh"
 . "$SCRIPTS/seed.sh"
 . "$SCRIPTS/clients.sh"
 
@@ -29,6 +30,8 @@ start s3 "$CACHE/tools/bin/weed" -logtostderr server -dir="$LAB/s3" -ip="$ADDRES
   -volume.port=15080 -volume.max=200 -volume.preStopSeconds=0 \
   -filer.port=15888 -filer.localSocket="$LAB/run/filer.sock" \
   -s3 -s3.port=$S3 -s3.port.iceberg=0 -s3.localSocket="$LAB/run/s3.sock" -s3.config="$LAB/etc/s3.json"
+start dynamodb "$CACHE/node/bin/node" "$CACHE/node/bin/dynalite" --host "$ADDRESS" --port $DYNAMODB --createTableMs 0 --path "$LAB/dynamodb"
+start_ceph & ceph=$!
 start_database
 say "the database is up"
 
@@ -55,6 +58,8 @@ await neutron answers $NEUTRON
 await glance answers $GLANCE
 await cinder answers $CINDER
 await s3 answers $S3
+await dynamodb answers $DYNAMODB
+wait $ceph
 say "the services are up"
 
 once seed_compute
