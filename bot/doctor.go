@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -103,7 +102,6 @@ func (d *doctor) checkTool(ctx context.Context) {
 func (d *doctor) checkConfig() (file *config.File, valid bool) {
 	file, err := config.Load(d.repo.Root)
 	if err == nil {
-		d.env.Environment = cmp.Or(strings.TrimSpace(os.Getenv("TOFUBOT_ENVIRONMENT")), file.Default(d.env.Environment))
 		_, err = file.For(d.env.Environment)
 	}
 	if err != nil {

@@ -41,7 +41,7 @@ type job struct {
 // runJob gives work a context that no signal ends, so that it can always report, and masks its error.
 func runJob(stop context.Context, dir string, stdout, stderr io.Writer, work func(context.Context, *job) error) error {
 	ctx := context.WithoutCancel(stop)
-	env, err := config.LoadEnv(ctx)
+	env, err := loadEnv(ctx)
 	if err != nil {
 		return err
 	}
@@ -54,6 +54,9 @@ func runJob(stop context.Context, dir string, stdout, stderr io.Writer, work fun
 	j.threads, j.merges = map[state.Thread]*thread{}, map[string]gitlab.MergeRequest{}
 	j.maskWith(config.Masking{})
 	if j.repo, err = git.Open(ctx, cmp.Or(dir, env.ProjectDir, ".")); err == nil {
+		if env.Environment == "" {
+			j.env.Environment = defaultEnvironment(j.repo.Root)
+		}
 		err = work(ctx, j)
 	}
 	if err == nil || errors.Is(err, ErrDrift) {

@@ -31,8 +31,8 @@ type RenderOptions struct {
 }
 
 // Render prints the comment for a plan, offline. A plan that failed is printed, and is an error too.
-func Render(_ context.Context, o RenderOptions) error {
-	masker, err := renderMasker(o.Dir)
+func Render(ctx context.Context, o RenderOptions) error {
+	masker, err := renderMasker(ctx, o.Dir)
 	if err != nil {
 		return err
 	}
@@ -57,12 +57,16 @@ func Render(_ context.Context, o RenderOptions) error {
 	return nil
 }
 
-func renderMasker(dir string) (*secret.Masker, error) {
+func renderMasker(ctx context.Context, dir string) (*secret.Masker, error) {
+	env, err := loadEnv(ctx)
+	if err != nil {
+		return nil, err
+	}
 	file, err := config.Load(dir)
 	if err != nil {
 		return nil, err
 	}
-	settings, err := file.For(cmp.Or(os.Getenv("TOFUBOT_ENVIRONMENT"), file.Default("")))
+	settings, err := file.For(cmp.Or(env.Environment, file.Environment()))
 	if err != nil {
 		return nil, err
 	}

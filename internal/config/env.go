@@ -54,24 +54,17 @@ type Env struct {
 	Payload       string `env:"TRIGGER_PAYLOAD"`
 }
 
-// LoadEnv loads TOFUBOT_ENV_FILE into the process's environment, where the tool inherits it, and
-// then reads the variables.
-func LoadEnv(ctx context.Context) (Env, error) {
+// ParseEnv reads the variables. Environment stays empty if it is not set: File.Environment has the default.
+func ParseEnv(ctx context.Context, lookUp func(string) (string, bool)) (Env, error) {
 	var env Env
-	if file := os.Getenv("TOFUBOT_ENV_FILE"); file != "" {
-		if err := exportFile(file); err != nil {
-			return env, fmt.Errorf("TOFUBOT_ENV_FILE %s: %w", file, err)
-		}
-	}
-	if err := envconfig.Process(ctx, &env); err != nil {
+	if err := envconfig.ProcessWith(ctx, &envconfig.Config{Target: &env, Lookuper: envconfig.LookuperFunc(lookUp)}); err != nil {
 		return env, fmt.Errorf("read the environment variables: %w", err)
 	}
 	// A value pasted into GitLab's form often ends in a line break.
 	for _, pasted := range []*string{&env.PlanToken, &env.Token, &env.StateBucket, &env.Environment} {
 		*pasted = strings.TrimSpace(*pasted)
 	}
-	env.Environment = cmp.Or(env.Environment, "staging")
-	if !plainName.MatchString(env.Environment) {
+	if env.Environment != "" && !plainName.MatchString(env.Environment) {
 		return env, fmt.Errorf("TOFUBOT_ENVIRONMENT is %q; it may hold only letters, digits, _, . and -", env.Environment)
 	}
 	return env, nil

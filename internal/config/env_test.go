@@ -11,22 +11,22 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/config"
 )
 
-// load reads the variables in a process that has none but an env file's.
+func readEnvFile(t *testing.T, content string) (map[string]string, error) {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "tofu.env")
+	check(t, os.WriteFile(file, []byte(content), 0o600))
+	return config.ReadEnvFile(file, []string{"HOME=/home/ops", "B=replaced"})
+}
+
+// load reads the variables where there are none but an env file's.
 func load(t *testing.T, content string) (config.Env, error) {
 	t.Helper()
-	file, before := filepath.Join(t.TempDir(), "tofu.env"), os.Environ()
-	check(t, os.WriteFile(file, []byte(content), 0o600))
-	t.Cleanup(func() {
-		os.Clearenv()
-		for _, variable := range before {
-			name, value, _ := strings.Cut(variable, "=")
-			os.Setenv(name, value) // this is the restoring
-		}
+	variables, err := readEnvFile(t, content)
+	check(t, err)
+	return config.ParseEnv(t.Context(), func(name string) (string, bool) {
+		value, set := variables[name]
+		return value, set
 	})
-	os.Clearenv()
-	t.Setenv("HOME", "/home/ops")
-	t.Setenv("TOFUBOT_ENV_FILE", file)
-	return config.LoadEnv(t.Context())
 }
 
 func TestEnvFileAsPeopleWriteIt(t *testing.T) {
@@ -41,12 +41,22 @@ break"
 G=
 `
 	for _, form := range saved(t, content) {
-		env, err := load(t, form)
+		variables, err := readEnvFile(t, form)
 		check(t, err)
-		equal(t, []string{env.StateBucket, env.Environment}, []string{"state", "staging"})
-		equal(t, slices.Sorted(slices.Values(config.ChildEnviron("MORE=1"))), []string{
-			`A=pa$$ "word" #é`, "B=two", "C=bare word#1", `D=two-bare word#1 $5 "q" \d`, "E=/home/ops/ca.pem", "F=line\nbreak", "G=", "HOME=/home/ops", "MORE=1",
+		equal(t, variables, map[string]string{
+			"TOFUBOT_STATE_BUCKET": "state", "A": `pa$$ "word" #é`, "B": "two", "C": "bare word#1", "D": `two-bare word#1 $5 "q" \d`,
+			"E": "/home/ops/ca.pem", "F": "line\nbreak", "G": "",
 		})
+	}
+	equal(t, os.Getenv("B"), "")
+}
+
+func TestOtherProgramsGetNoneOfOurVariables(t *testing.T) {
+	t.Setenv("TOFUBOT_TOKEN", "ours")
+	t.Setenv("TF_VAR_a", "theirs")
+	environ := config.ChildEnviron("MORE=1")
+	for variable, want := range map[string]bool{"TOFUBOT_TOKEN=ours": false, "TF_VAR_a=theirs": true, "MORE=1": true} {
+		equal(t, slices.Contains(environ, variable), want)
 	}
 }
 
@@ -55,8 +65,8 @@ func TestEnvFileMistakesQuoteNothing(t *testing.T) {
 		`B="hunter2`, "B = hunter2", "export B = hunter2", "B=hunter2 more", "B=$(echo hunter2)", "B=`echo hunter2`", "B=<(echo hunter2)",
 		"source hunter2", "B=(hunter2)", "B: hunter2", "B=hunter2>x", "B=hunter2&", "B=${UNSET?hunter2}", "export B=“hunter2”",
 	} {
-		_, err := load(t, "A=hunter2\n"+line+"\n")
-		says(t, err, "TOFUBOT_ENV_FILE", "line 2")
+		_, err := readEnvFile(t, "A=hunter2\n"+line+"\n")
+		says(t, err, "line 2")
 		if err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gave %v", line, err)
 		}

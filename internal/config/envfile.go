@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 
@@ -14,47 +13,50 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/text"
 )
 
-// exportFile sets the variables that a file of shell assignments names. It runs nothing, and its
-// errors quote nothing, because the file holds secrets.
-func exportFile(path string) error {
+// ReadEnvFile returns the variables that a file of shell assignments sets, on top of environ. It runs
+// nothing, and its errors quote nothing, because the file holds secrets.
+func ReadEnvFile(path string, environ []string) (map[string]string, error) {
 	data, err := text.ReadFile(path, maxFileSize)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n")) // or a first comment would swallow the file
 	file, err := syntax.NewParser().Parse(bytes.NewReader(data), "")
 	if parseErr, ok := errors.AsType[syntax.ParseError](err); ok {
-		return fmt.Errorf("line %d is not valid shell; check its quotes", parseErr.Pos.Line())
+		return nil, fmt.Errorf("line %d is not valid shell; check its quotes", parseErr.Pos.Line())
 	} else if err != nil {
-		return errors.New(`the file is not valid shell; write one export NAME="value" a line`)
+		return nil, errors.New(`the file is not valid shell; write one export NAME="value" a line`)
 	}
+	set, given := map[string]string{}, expand.ListEnviron(environ...)
 	shell := &expand.Config{
-		Env:       expand.FuncEnviron(os.Getenv),
+		Env: expand.FuncEnviron(func(name string) string {
+			if value, ok := set[name]; ok {
+				return value
+			}
+			return given.Get(name).String()
+		}),
 		ProcSubst: func(*syntax.ProcSubst) (string, error) { return "", errors.ErrUnsupported },
 	}
 	for _, statement := range file.Stmts {
 		notAssignment := fmt.Errorf(`line %d is not a plain assignment; write export NAME="value", with straight quotes, no space around = and no command`, statement.Pos().Line())
 		assignments := assignmentsOf(statement)
 		if len(assignments) == 0 || statement.Background || len(statement.Redirs) > 0 {
-			return notAssignment
+			return nil, notAssignment
 		}
 		for _, a := range assignments {
 			if a.Name == nil || a.Array != nil || a.Append || !unescape(a.Value) {
-				return notAssignment
+				return nil, notAssignment
 			}
 			if a.Naked {
 				continue
 			}
 			value, err := expand.Literal(shell, a.Value)
 			if err != nil {
-				return notAssignment
+				return nil, notAssignment
 			}
-			if err := os.Setenv(a.Name.Value, value); err != nil {
-				return notAssignment
-			}
+			set[a.Name.Value] = value
 		}
 	}
-	return nil
+	return set, nil
 }
 
 var escaped = regexp.MustCompile(`\\(.)`)

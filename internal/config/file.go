@@ -12,7 +12,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -22,7 +21,10 @@ import (
 // FileName is the name of the settings file at the repository's root.
 const FileName = ".tofubot.yml"
 
-const maxFileSize = 1 << 20
+const (
+	maxFileSize = 1 << 20
+	staging     = "staging"
+)
 
 // document is the shape of the file.
 type document struct {
@@ -48,7 +50,7 @@ func Load(root string) (*File, error) {
 	return Parse(data)
 }
 
-// Parse reads the content of a settings file, and reports all its mistakes together.
+// Parse reads the content of a settings file. It reports all wrong keys and types together, and then all wrong values.
 func Parse(data []byte) (*File, error) {
 	root, err := parseYAML(data)
 	if err != nil {
@@ -85,13 +87,6 @@ func Parse(data []byte) (*File, error) {
 }
 
 func parseYAML(data []byte) (*yaml.Node, error) {
-	data, err := text.Decode(data)
-	if err != nil {
-		return nil, err
-	}
-	if i := slices.IndexFunc(bytes.Split(data, []byte("\n")), func(line []byte) bool { return !utf8.Valid(line) }); i >= 0 {
-		return nil, fmt.Errorf("line %d is not UTF-8; save the file in that encoding", i+1)
-	}
 	root := &yaml.Node{Kind: yaml.MappingNode}
 	for decoder, found := yaml.NewDecoder(bytes.NewReader(data)), false; ; {
 		var doc yaml.Node
@@ -100,7 +95,7 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 			// Decoding finds repeated keys, and aliases that never end.
 			return root, root.Decode(new(any))
 		case err != nil:
-			return nil, fmt.Errorf("%w (indent with spaces, and quote a value that starts with *, @ or {)", err)
+			return nil, fmt.Errorf("%w (save the file as UTF-8, indent with spaces, and quote a value that starts with *, @ or {)", err)
 		case doc.Content[0].Tag == "!!null":
 		case found:
 			return nil, fmt.Errorf("line %d starts a second YAML document; remove the --- there", doc.Line)
@@ -146,6 +141,15 @@ func (f *File) Environments() []string { return f.names }
 
 // Default names the environment that takes commands with no -e. With none listed, that is the job's own.
 func (f *File) Default(own string) string { return cmp.Or(f.defaultName, own) }
+
+// Environment names the environment of a job or a command that was given none. Where staging can be
+// meant it is, so that the order of the list never sends a job to production.
+func (f *File) Environment() string {
+	if _, listed := f.environments[staging]; listed {
+		return staging
+	}
+	return f.Default(staging)
+}
 
 // For returns an environment's settings.
 func (f *File) For(environment string) (Settings, error) {

@@ -170,7 +170,7 @@ func TestMistakesNameTheCause(t *testing.T) {
 		"branch: a\nbranch: b":              {"line 2", "already defined"},
 		"environments:\n  a:\n  a:":         {"line 3", "already defined"},
 		"branch: a\n---\nbranch: b":         {"line 2 starts a second YAML document"},
-		"branch: a\n# d\xe9j\xe0":           {"line 2 is not UTF-8"},
+		"branch: a\n# d\xe9j\xe0":           {"save the file as UTF-8"},
 		"apply: &a {<<: *a}":                {"contains itself"},
 		"var_files: [../x, /etc/y, 'a\\b']": {`"../x" leaves`, `"/etc/y" leaves`, "backslash"},
 		"files: {.git/config: A, k: a b}":   {`".git/config" leaves`, `give "k" the name of a file-type CI variable`},

@@ -2,7 +2,6 @@
 package text
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -13,13 +12,12 @@ import (
 	"golang.org/x/text/transform"
 )
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // Decode returns data as UTF-8 with no byte-order mark and with Unix line ends.
 func Decode(data []byte) ([]byte, error) {
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if bytes.IndexByte(decoded, '\r') < 0 {
-		return decoded, err
-	}
-	return bytes.ReplaceAll(decoded, []byte("\r\n"), []byte("\n")), err
+	decoded, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	return []byte(lineEnds.Replace(decoded)), err
 }
 
 // Read decodes what r holds, unless that is more than limit bytes.
@@ -29,7 +27,7 @@ func Read(r io.Reader, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	if int64(len(data)) > limit {
-		return nil, tooLarge(limit)
+		return nil, fmt.Errorf("the file is larger than the limit of %d MiB; check that it is the right one, or split it", limit>>20)
 	}
 	return Decode(data)
 }
@@ -41,14 +39,7 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err == nil && info.Size() > limit {
-		return nil, tooLarge(limit)
-	}
 	return Read(f, limit)
-}
-
-func tooLarge(limit int64) error {
-	return fmt.Errorf("the file is larger than the limit of %d MiB; check that it is the right one, or split it", limit>>20)
 }
 
 // Wildcards matches whole strings against patterns in which * stands for any text and all else for
