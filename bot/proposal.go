@@ -36,6 +36,8 @@ type changeFacts struct {
 	// stacks are those it affects, and those that hold an earlier version of it.
 	stacks []string
 	ledger state.Ledger
+	// ledgerErr says why the ledger could not be read.
+	ledgerErr error
 }
 
 func (j *job) changeFacts(ctx context.Context, c *checkout, mergeRequest int64) (f changeFacts, err error) {
@@ -55,7 +57,7 @@ func (j *job) changeFacts(ctx context.Context, c *checkout, mergeRequest int64) 
 		// A plan does without the ledger: the job that applies reads it again.
 		if book, err := j.openBook(ctx, c, j.env.Environment); err == nil {
 			f.ledger = book.Ledger()
-		} else if !errors.Is(err, errNoBucket) {
+		} else if f.ledgerErr = err; !errors.Is(err, errNoBucket) {
 			j.logf("Holds are not known: %v", err)
 		}
 	}
@@ -116,7 +118,22 @@ func (j *job) propose(ctx context.Context, c *checkout, f changeFacts, chosen []
 		p.Findings = append(p.Findings, report.Find(report.Note, report.Dependents).Listing(later))
 	}
 	p.Findings = append(p.Findings, stack.Committed(j.repo.Root, git.Paths(f.changes), j.masker)...)
+	if slices.ContainsFunc(p.Stacks, usable) {
+		p.Findings = append(p.Findings, j.ledgerFindings(f.ledgerErr)...)
+	}
 	return nil
+}
+
+// ledgerFindings say before the merge why the job that applies would get no ledger.
+func (j *job) ledgerFindings(err error) []report.Finding {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errNoBucket):
+		return []report.Finding{report.Refuse(report.LedgerHasNoPlace)}
+	default: // that job has another key
+		return []report.Finding{report.Find(report.Warning, report.LedgerUnread).Showing(j.masker.Mask(err.Error()))}
+	}
 }
 
 // merged leaves out the entries of stacks that an unmerged change applied.

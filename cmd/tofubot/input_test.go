@@ -52,3 +52,57 @@ func TestMistakesInTheSettingsAreReportedTogether(t *testing.T) {
 	mr.Push(files{".tofubot.yml": "var_files: [../outside.tfvars]"}).Plan().Want(1, "../outside.tfvars", "repository")
 	mr.Push(files{".tofubot.yml": strings.Repeat("# filler\n", 1<<17)}).Plan().Want(1, ".tofubot.yml", "1 MiB")
 }
+
+func TestAPlanSaysThatTheLedgerHasNoPlace(t *testing.T) {
+	s := start(t)
+	noBucket := sandbox.Without("TOFUBOT_STATE_BUCKET")
+	s.Open(files{"README.md": "no stack yet"}).Plan(noBucket).Want(0)
+
+	s.Always(sandbox.Var("TF_HTTP_ADDRESS", startHTTPBackend(t)), sandbox.Var("TF_HTTP_USERNAME", "user"), sandbox.Var("TF_HTTP_PASSWORD", "the-http-password"))
+	mr := s.Open(files{"app/main.tf": "terraform {\n  backend \"http\" {}\n}\n" + s.Journaled("a")})
+	mr.Plan(noBucket).Want(1)
+	wantText(t, mr.LastPlan(), "terraform_data.a", "no place for the ledger", "TOFUBOT_STATE_BUCKET")
+	mr.Plan().Want(0)
+	mr.Merge().Run().Want(0)
+	wantList(t, "created", s.Journal(), "a")
+}
+
+func TestAPlanWarnsOfADamagedLedger(t *testing.T) {
+	s := start(t)
+	s.S3.Put(sandbox.LedgerKey(sandbox.Staging), []byte("{"))
+	mr := s.Open(files{"app/main.tf": resource("a", "1")})
+	mr.Plan().Want(0)
+	wantText(t, mr.LastPlan(), "The ledger could not be read", "ledger.json")
+}
+
+func TestEveryCommandTakesTheSameDefaultEnvironment(t *testing.T) {
+	s := start(t)
+	const plan = `{"format_version": "1.2", "output_changes": {"o": {"actions": ["create"], "after": {"in_dev": "a-value", "in_staging": "b-value", "in_live": "c-value"}}}}`
+	for _, c := range []struct{ listed, more, envFile, want, hidden string }{
+		{listed: "dev live", want: "dev", hidden: "a-value"},
+		{listed: "dev live", more: "default_environment: live", want: "live", hidden: "c-value"},
+		{listed: "live staging", want: "staging", hidden: "b-value"},
+		{listed: "live staging", envFile: "TOFUBOT_ENVIRONMENT=live", want: "live", hidden: "c-value"},
+	} {
+		settings := c.more + "\nenvironments:\n"
+		for name := range strings.FieldsSeq(c.listed) {
+			settings += "  " + name + ": {masking: {names: [in_" + name + "]}}\n"
+		}
+		dir := s.Checkout(s.Main, files{".tofubot.yml": settings, "app/main.tf": resource("a", "1")})
+		run := func(args ...string) sandbox.Result {
+			return s.Terminal(dir, sandbox.Without("TOFUBOT_ENVIRONMENT"), sandbox.FileVar("TOFUBOT_ENV_FILE", c.envFile), sandbox.Stdin(plan), sandbox.Args(args...))
+		}
+		run("stacks").Want(0, c.want+"/app/terraform.tfstate")
+		run("plan").Want(0, c.want+"/app/terraform.tfstate")
+		wantText(t, run("doctor").Log(), "checking the environment "+c.want)
+		rendered := run("render", "-").Want(0).Stdout()
+		wantNoText(t, rendered, c.hidden)
+		wantEqual(t, "values shown", strings.Count(rendered, "-value"), 2)
+	}
+}
+
+func TestAMistakeInTheEnvFileIsNamed(t *testing.T) {
+	s := start(t)
+	s.Open(files{"app/main.tf": resource("a", "1")}).Plan(sandbox.FileVar("TOFUBOT_ENV_FILE", "A=1\nB = opensesame\n")).Want(1, "TOFUBOT_ENV_FILE", "line 2")
+	wantHidden(t, s, "opensesame")
+}
