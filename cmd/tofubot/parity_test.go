@@ -74,7 +74,7 @@ func newParityProject(t *testing.T, entry parityEntry) *parityProject {
 	}
 	names := []string{
 		"@BUCKET@", s.S3.Bucket, "@STORE@", store, "@HTTP@", startHTTPBackend(t), "@MIRROR@", providerMirror(t),
-		"@REPOSITORY@", s.GitLab.CloneURL, "@CR@", "\r", "@BOM@", "\ufeff",
+		"@REPOSITORY@", s.GitLab.CloneURL, "@CACHE@", t.TempDir(), "@CR@", "\r", "@BOM@", "\ufeff",
 	}
 	for name, content := range entry.fileVariables {
 		path := filepath.Join(t.TempDir(), name)

@@ -84,7 +84,7 @@ type Drift struct {
 	MuteLabel    string        `yaml:"mute_label"   help:"The label that keeps an issue quiet until the drift changes. Default: tofubot-muted."`
 	Assignees    []string      `yaml:"assignees"    help:"User names to assign new issues to."`
 	Ignore       []string      `yaml:"ignore"       help:"ADDRESS or ADDRESS.ATTRIBUTE patterns that are never drift."`
-	Confidential *bool         `yaml:"confidential" help:"Whether issues are confidential. Default: true on a public project."`
+	Confidential *bool         `yaml:"confidential" help:"Whether issues are confidential. Default: true on a public or internal project."`
 	Timeout      time.Duration `yaml:"timeout"      help:"Stacks not checked by then are reported as such. Default: 30m."`
 }
 

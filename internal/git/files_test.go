@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -149,4 +150,23 @@ func TestOpen(t *testing.T) {
 	head := dir.commit("start")
 	t.Setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
 	gives(t, head)(dir.open().Head(t.Context()))
+}
+
+func TestAnOldGitIsRefused(t *testing.T) {
+	f := folder{t, t.TempDir()}
+	f.git("init", "-q")
+	installed, err := exec.LookPath("git")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Before 2.31, git does with this option what it still does with any that it does not know.
+	bin := t.TempDir()
+	script := "#!/bin/sh\nfor word; do shift; case $word in --path-format=*) word=--unknown; esac; set -- \"$@\" \"$word\"; done\nexec " + installed + " \"$@\"\n"
+	if err := os.WriteFile(filepath.Join(bin, "git"), []byte(script), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", bin)
+	if _, err := git.Open(t.Context(), f.dir); err == nil || !strings.Contains(err.Error(), "too old; install git 2.31") {
+		t.Errorf("got %v", err)
+	}
 }
