@@ -87,6 +87,23 @@ func TestLabQuotaAndChangesByHand(t *testing.T) {
 	wantText(t, issue.Description, "power_state", "Nova recorded `stop` for `openstack_compute_instance_v2.web[0]`", p.member.auth.Username)
 }
 
+func TestLabHarmAndAStrayCloudAreFoundWithTheChecksOff(t *testing.T) {
+	s := startOnLab(t)
+	p := newLabProject(t)
+	p.connect(t, s)
+	s.SetVariable("OS_CLOUD", "stray")
+	code := openStackCode(webServers, 1, "m1.small") + `provider "openstack" { tenant_name = "other" }`
+	first := s.Deploy(files{"web/main.tf": code, ".tofubot.yml": "openstack: {checks: off}\nguardrails: {protect: ['openstack_compute_instance_v2.*']}"})
+	wantText(t, first.LastPlan(), "`OS_CLOUD` decides where this goes", "`stray`", "tenant_name")
+	before := only(t, p.member.servers(t))
+
+	rebuild := s.Open(files{"web/main.tf": strings.Replace(code, "lab-image", "newer", 1)})
+	rebuild.Plan()
+	wantText(t, rebuild.LastPlan(), "Wipes the root disk")
+	rebuild.Merge().Run().Want(1, "--allow-destroy")
+	wantEqual(t, "the server's last change", only(t, p.member.servers(t)).Updated, before.Updated)
+}
+
 func TestLabFailedServerShowsNovasReason(t *testing.T) {
 	s := startOnLab(t)
 	p := newLabProject(t)

@@ -177,6 +177,20 @@ func TestWriteCloudsFile(t *testing.T) {
 	}
 }
 
+func TestABlockThatOSCloudBeatsIsNamed(t *testing.T) {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "clouds.yaml"), "clouds: {stray: {auth: {auth_url: 'http://127.0.0.1:1', project_name: p}}}")
+	stack := Stack{Dir: dir, Providers: map[string]Provider{
+		"openstack":       {Args: table{"auth_url": "http://127.0.0.1:2", "tenant_name": "p", "user_name": "u"}, Unresolved: []string{"password"}},
+		"openstack.named": {Args: table{"cloud": "own", "tenant_name": "q"}},
+		"openstack.plain": {Args: table{"region": "r"}},
+		"openstack.same":  {Args: table{"auth_url": "http://127.0.0.1:1", "user_name": "ambient"}},
+	}}
+	expect(t, summarise(Overridden(environment(table{"OS_CLOUD": "stray", "OS_USERNAME": "ambient"}), stack)),
+		"warning block-overridden cloud=stray provider=openstack [auth_url user_name password]")
+	expect(t, summarise(Overridden(environment(nil), stack)))
+}
+
 func TestSecrets(t *testing.T) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "clouds.yaml"), "clouds: {c: {auth: {username: u, password: a}, regions: [{name: r, values: {auth: {token: b}}}]}}")

@@ -66,7 +66,7 @@ func (in *Inspector) diagnose(ctx context.Context, dir string, p Provider) []Dia
 		}
 		try(sourceOf(quota).api.name, quota == volumes, detail, err, reach)
 	}
-	_, err = at.hasImage(ctx, reference{name: "tofubot"})
+	_, err = at.findImages(ctx, reference{name: "tofubot"})
 	try(glance.name, false, "images can be listed", err, reach)
 
 	nodes, err := at.runningNodes(ctx)

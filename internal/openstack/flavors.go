@@ -51,6 +51,25 @@ func (s *site) flavor(ctx context.Context, ref reference) (flavors.Flavor, error
 	return fitting[0], nil
 }
 
+func (s *site) extraSpecs(ctx context.Context, flavorID string) (map[string]string, error) {
+	return ask(s, nova, "specs "+flavorID, func(client *gophercloud.ServiceClient) (map[string]string, error) {
+		return flavors.ListExtraSpecs(ctx, client, url.PathEscape(flavorID)).Extract()
+	})
+}
+
+// mayTakeNone reports whether unified limits would count less of cores or RAM than the flavor has. They count
+// what Placement is asked for, and pinned and bare-metal flavors ask for other classes.
+func (s *site) mayTakeNone(ctx context.Context, flavorID, quota string) bool {
+	if flavorID == "" {
+		return false
+	}
+	specs, _ := s.extraSpecs(ctx, flavorID) // without them it counts as the ordinary flavor that most are
+	if quota == ram {
+		return specs["resources:MEMORY_MB"] != ""
+	}
+	return specs["resources:VCPU"]+specs["resources:PCPU"] != "" || cmp.Or(specs["hw:cpu_policy"], "shared") != "shared"
+}
+
 // wanted returns the flavor or the image that a server is to get. OS_FLAVOR_ID and OS_IMAGE_ID beat a
 // new server's name for it.
 func (s *survey) wanted(r *resource, what string) reference {

@@ -9,25 +9,29 @@ import (
 
 // The quotas, by the names shown to readers.
 const (
-	instances   = "instances"
-	cores       = "cores"
-	ram         = "RAM (MiB)"
-	volumes     = "volumes"
-	gigabytes   = "gigabytes"
-	floatingIPs = "floating IPs"
-	ports       = "ports"
-	networks    = "networks"
-	subnets     = "subnets"
-	routers     = "routers"
-	groups      = "security groups"
-	rules       = "security group rules"
+	instances    = "instances"
+	cores        = "cores"
+	ram          = "RAM (MiB)"
+	serverGroups = "server groups"
+	keyPairs     = "keypairs"
+	volumes      = "volumes"
+	gigabytes    = "gigabytes"
+	floatingIPs  = "floating IPs"
+	ports        = "ports"
+	networks     = "networks"
+	subnets      = "subnets"
+	routers      = "routers"
+	groups       = "security groups"
+	rules        = "security group rules"
 )
 
-var allQuotas = []string{instances, cores, ram, volumes, gigabytes, floatingIPs, ports, networks, subnets, routers, groups, rules}
+var allQuotas = []string{instances, cores, ram, serverGroups, keyPairs, volumes, gigabytes, floatingIPs, ports, networks, subnets, routers, groups, rules}
 
 // countedOnce are the types of which each object takes one of a quota.
 var countedOnce = map[string]string{
 	serverType:                           instances,
+	"openstack_compute_servergroup_v2":   serverGroups,
+	keyType:                              keyPairs,
 	"openstack_blockstorage_volume_v2":   volumes,
 	"openstack_blockstorage_volume_v3":   volumes,
 	"openstack_compute_floatingip_v2":    floatingIPs,
@@ -69,7 +73,8 @@ type footprint struct {
 	likely  map[string]int // not certain to be taken, or taken without a check of the quota
 	passing map[string]int // held only while the object is made
 	unknown []string
-	err     error // why some are unknown, where the cloud is the reason
+	flavor  string // the id of a server's, if the cloud has it already
+	err     error  // why some are unknown, where the cloud is the reason
 }
 
 func newFootprint(r *resource) *footprint {
@@ -104,6 +109,7 @@ func (s *survey) after(ctx context.Context, at *site, r *resource) *footprint {
 	case r.kind == serverType:
 		flavor, err := s.newFlavor(ctx, at, r)
 		f.addFlavor(flavor.VCPUs, flavor.RAM, err)
+		f.flavor = flavor.ID
 		if r.creates() {
 			f.addNewDevices(r)
 			f.addNewPorts(r)

@@ -87,7 +87,7 @@ func newProject(t *testing.T, limits map[string]int, asAdmin bool) *project {
 	}
 	for key, limit := range limits {
 		switch quota := (values{key: limit}); key {
-		case "instances", "cores", "ram":
+		case "instances", "cores", "ram", "server_groups", "key_pairs":
 			send(t, admin, nova, "PUT", "os-quota-sets/"+p.id, values{"quota_set": quota})
 		case "volumes", "gigabytes":
 			send(t, admin, cinder, "PUT", "os-quota-sets/"+p.id, values{"quota_set": quota})

@@ -49,7 +49,9 @@ func (s scenario) play(t *testing.T) {
 		taped(t, "check/"+s.name+"."+stage.name, r.reader, tapeOf(stack), func(in *Inspector) {
 			stage.verify(t, s.admin, in.Check(t.Context(), []Stack{stack})[0])
 		})
-		r.apply(t, stage.fails)
+		if !stage.planOnly {
+			r.apply(t, stage.fails)
+		}
 	}
 }
 
@@ -122,6 +124,7 @@ func strayRules(t *testing.T) {
 	otherCode := rule(`"`+group+`"`, "172.16.0.0/12")
 	other.build(t, otherCode)
 	user := siteFor(t, p.writer)
+	time.Sleep(2 * time.Second) // a rule from the group's first second counts as Neutron's own
 	for _, byHand := range []values{
 		{"protocol": "tcp", "port_range_min": 3306, "port_range_max": 3306, "remote_ip_prefix": "0.0.0.0/0", "description": "José's \"fix\" ${path.cwd} ```"},
 		{"protocol": "icmp", "port_range_min": 8, "remote_group_id": group},

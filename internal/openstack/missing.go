@@ -2,14 +2,7 @@ package openstack
 
 import (
 	"context"
-	"net/url"
 	"slices"
-	"strings"
-
-	"github.com/gophercloud/gophercloud/v2"
-	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/keypairs"
-	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
-	neutronnets "github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
@@ -20,17 +13,18 @@ type sort struct {
 	madeBy string
 	idKey  string   // the argument of madeBy that chooses an id
 	grants []string // the types that let a project see one
-	exists func(*site, context.Context, reference) (bool, error)
+	find   func(*site, context.Context, reference) (ids []string, err error)
 }
 
 var (
-	flavorSort = &sort{"flavor", flavorType, "flavor_id", []string{"openstack_compute_flavor_access_v2"}, (*site).hasFlavor}
+	flavorSort = &sort{"flavor", flavorType, "flavor_id", []string{"openstack_compute_flavor_access_v2"}, (*site).findFlavors}
 	imageSort  = &sort{
 		"image", "openstack_images_image_v2", "image_id",
-		[]string{"openstack_images_image_access_v2", "openstack_images_image_access_accept_v2"}, (*site).hasImage,
+		[]string{"openstack_images_image_access_v2", "openstack_images_image_access_accept_v2"}, (*site).findImages,
 	}
-	networkSort = &sort{"network", "openstack_networking_network_v2", "", []string{"openstack_networking_rbac_policy_v2"}, (*site).hasNetwork}
-	keypairSort = &sort{"keypair", "openstack_compute_keypair_v2", "", nil, (*site).hasKeypair}
+	networkSort = &sort{"network", "openstack_networking_network_v2", "", []string{"openstack_networking_rbac_policy_v2"}, (*site).findNetworks}
+	keypairSort = &sort{"keypair", keyType, "", nil, (*site).findKeypairs}
+	groupSort   = &sort{"security group", groupType, "", nil, (*site).findGroups}
 )
 
 type need struct {
@@ -44,20 +38,23 @@ func checkReferences(ctx context.Context, s *survey, n notes) {
 			if wanted.String() == "" || s.anyOf(wanted.providedBy, wanted.madeBy) {
 				continue
 			}
-			at, err := s.locate(ctx, r)
-			exists := false
-			if err == nil {
-				exists, err = wanted.exists(at, ctx, wanted.reference)
-			}
-			if err != nil {
+			if at, ids, err := s.lookUp(ctx, r, wanted); err != nil {
 				n.skip(r.stack, wanted.noun, err)
-			} else if !exists {
+			} else if len(ids) == 0 {
 				doubt := s.mayAppear(ctx, at, wanted.sort)
 				n.about(r, report.Find(levelFor(doubt), Missing,
 					"what", wanted.noun, "name", wanted.reference, "project", at.token.Project.Name, "doubt", doubt))
 			}
 		}
 	}
+}
+
+// lookUp returns what the resource's provider would find now.
+func (s *survey) lookUp(ctx context.Context, r *resource, wanted need) (at *site, ids []string, err error) {
+	if at, err = s.locate(ctx, r); err == nil {
+		ids, err = wanted.find(at, ctx, wanted.reference)
+	}
+	return at, ids, err
 }
 
 // needs lists what the apply will look up for the resource.
@@ -123,55 +120,16 @@ func (s *survey) mayAppear(ctx context.Context, at *site, what *sort) string {
 	switch {
 	case s.anyOf((*resource).acts, what.grants...):
 		return "access"
-	case len(s.unread) > 0 || s.anyOf((*resource).acts, "openstack_orchestration_stack_v1") ||
-		slices.ContainsFunc(s.plans, func(p *plan) bool { return p.runsCommands }):
+	case s.actsUnseen():
 		return "commands"
-	case what == keypairSort && at.onlyReads():
-		// Keypairs belong to users. A reader stands for the user who applies only through that user's
-		// application credential, and a user who owns no keypair at all is likely someone else.
-		if owned, _ := at.keypairs(ctx); at.token.Application == nil || len(owned) == 0 {
-			return "user"
-		}
+	case what == keypairSort && at.mayBeAnotherUser(ctx):
+		return "user"
 	}
 	return ""
 }
 
-func (s *site) hasFlavor(ctx context.Context, ref reference) (bool, error) {
-	fitting, err := s.flavors(ctx, ref)
-	return len(fitting) > 0, err
-}
-
-func (s *site) hasImage(ctx context.Context, ref reference) (bool, error) {
-	return ask(s, glance, "image "+ref.id+"/"+ref.name, func(client *gophercloud.ServiceClient) (bool, error) {
-		if ref.id != "" {
-			// Only a request by id finds hidden and community images.
-			if err := images.Get(ctx, client, url.PathEscape(ref.id)).Err; !notFound(err) {
-				return err == nil, err
-			}
-		}
-		if ref.name == "" {
-			return false, nil
-		}
-		found, err := list(ctx, images.List(client, images.ListOpts{Name: ref.name}), images.ExtractImages)
-		return len(found) > 0, err
-	})
-}
-
-func (s *site) hasNetwork(ctx context.Context, ref reference) (bool, error) {
-	return ask(s, neutron, "network "+ref.id+"/"+ref.name, func(client *gophercloud.ServiceClient) (bool, error) {
-		found, err := list(ctx, neutronnets.List(client, neutronnets.ListOpts{ID: ref.id, Name: ref.name}), neutronnets.ExtractNetworks)
-		return len(found) > 0, err
-	})
-}
-
-func (s *site) keypairs(ctx context.Context) ([]keypairs.KeyPair, error) {
-	return ask(s, nova, "keypairs", func(client *gophercloud.ServiceClient) ([]keypairs.KeyPair, error) {
-		return list(ctx, keypairs.List(client, nil), keypairs.ExtractKeyPairs)
-	})
-}
-
-// Nova's database may compare names without regard to case.
-func (s *site) hasKeypair(ctx context.Context, ref reference) (bool, error) {
-	owned, err := s.keypairs(ctx)
-	return slices.ContainsFunc(owned, func(pair keypairs.KeyPair) bool { return strings.EqualFold(pair.Name, ref.name) }), err
+// actsUnseen reports whether the apply may make or delete objects that no plan shows.
+func (s *survey) actsUnseen() bool {
+	return len(s.unread) > 0 || s.anyOf((*resource).acts, "openstack_orchestration_stack_v1") ||
+		slices.ContainsFunc(s.plans, func(p *plan) bool { return p.runsCommands })
 }

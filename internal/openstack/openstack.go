@@ -35,10 +35,13 @@ const (
 	VolumeReplaced report.Kind = "openstack-volume-replaced"
 	OpenPort       report.Kind = "openstack-open-port"
 
+	BlockOverridden report.Kind = "openstack-block-overridden"
+
 	OverQuota      report.Kind = "openstack-over-quota"
 	MayExceedQuota report.Kind = "openstack-may-exceed-quota"
 	NotCounted     report.Kind = "openstack-not-counted"
 	Missing        report.Kind = "openstack-missing"
+	NameTwice      report.Kind = "openstack-name-twice"
 	NoRoom         report.Kind = "openstack-no-room"
 	Unchecked      report.Kind = "openstack-unchecked"
 
@@ -53,8 +56,8 @@ const (
 // Kinds lists every finding of this package.
 func Kinds() []report.Kind {
 	return []report.Kind{
-		Rebuild, Resize, VolumeReplaced, OpenPort,
-		OverQuota, MayExceedQuota, NotCounted, Missing, NoRoom, Unchecked,
+		Rebuild, Resize, VolumeReplaced, OpenPort, BlockOverridden,
+		OverQuota, MayExceedQuota, NotCounted, Missing, NameTwice, NoRoom, Unchecked,
 		Fault, StrayRule, StrayRulesUnchecked, ServerAction, ServicesDown,
 	}
 }

@@ -15,6 +15,7 @@ import (
 const (
 	serverType = "openstack_compute_instance_v2"
 	flavorType = "openstack_compute_flavor_v2"
+	keyType    = "openstack_compute_keypair_v2"
 	groupType  = "openstack_networking_secgroup_v2"
 	ruleType   = "openstack_networking_secgroup_rule_v2"
 )
@@ -56,6 +57,27 @@ func (v values) blocks(name string) []values {
 	return blocks
 }
 
+func (v values) texts(name string) (texts []string) {
+	list, _ := v[name].([]any)
+	for _, item := range list {
+		if text, known := item.(string); known {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+// refersTo reports whether one of these expressions, or of a nested block's, uses the address.
+func (v values) refersTo(address string) bool {
+	for name := range v {
+		if slices.Contains(v.object(name).texts("references"), address) ||
+			slices.ContainsFunc(v.blocks(name), func(nested values) bool { return nested.refersTo(address) }) {
+			return true
+		}
+	}
+	return false
+}
+
 // plan is the OpenStack part of a plan.
 type plan struct {
 	resources []*resource
@@ -69,6 +91,7 @@ type plan struct {
 type resource struct {
 	stack                  int
 	address, module, kind  string
+	block                  string // its address within its module, with no key
 	provider               string
 	actions                tfjson.Actions
 	before, after, unknown values
@@ -142,7 +165,7 @@ func parsePlan(data []byte) (*plan, error) {
 		}
 		unknown, _ := c.Change.Unknown.(map[string]any)
 		p.resources = append(p.resources, &resource{
-			address: c.Address, module: c.Module, kind: c.Type, provider: block.Provider,
+			block: block.Address, address: c.Address, module: c.Module, kind: c.Type, provider: block.Provider,
 			actions: c.Change.Actions, before: c.Change.Before, after: c.Change.After, unknown: unknown,
 			expressions: block.Expressions, remembered: remembered[c.Address+c.Deposed],
 		})

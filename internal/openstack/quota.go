@@ -9,11 +9,12 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
 
-// account is one project in one region, and the steps that count against its quotas.
+// account is one project in one region, and the steps that count against its quotas. For keypairs it is one user.
 type account struct {
-	site    *site
-	project string
-	steps   map[string][]step
+	site          *site
+	project, user string
+	flavors       []string // the ids of those that new and resized servers get
+	steps         map[string][]step
 	// vague holds the quotas of which the plans may free more than was counted.
 	vague map[string]bool
 }
@@ -41,15 +42,17 @@ func checkQuotas(ctx context.Context, s *survey, n notes) {
 	}
 }
 
-func (b *books) account(at *site, object values) *account {
-	specs := object.object("value_specs")
-	project := cmp.Or(specs.text("project_id"), specs.text("tenant_id"), object.text("tenant_id"), at.token.Project.ID)
+func (b *books) account(at *site, kind string, object values) *account {
+	project, user := at.owner(object), ""
+	if kind == keyType {
+		project, user = "", cmp.Or(object.text("user_id"), at.token.User.ID)
+	}
 	for _, a := range b.accounts {
-		if a.project == project && a.site.place() == at.place() {
+		if a.project == project && a.user == user && a.site.place() == at.place() {
 			return a
 		}
 	}
-	a := &account{site: at, project: project, steps: map[string][]step{}, vague: map[string]bool{}}
+	a := &account{site: at, project: project, user: user, steps: map[string][]step{}, vague: map[string]bool{}}
 	b.accounts = append(b.accounts, a)
 	return a
 }
@@ -63,7 +66,7 @@ func (b *books) enter(ctx context.Context, r *resource) {
 			b.notes.skip(r.stack, "quota", err)
 			b.vague = true
 		} else {
-			from, old = b.account(at, r.before), b.before(ctx, at, r)
+			from, old = b.account(at, r.kind, r.before), b.before(ctx, at, r)
 			for _, quota := range old.unknown {
 				from.vague[quota] = true
 			}
@@ -77,8 +80,11 @@ func (b *books) enter(ctx context.Context, r *resource) {
 			b.notes.skip(r.stack, "quota", err)
 		case r.pending("tenant_id") || r.pending("value_specs"):
 			fresh.unknown = []string{"project"}
+		case r.kind == keyType && (r.pending("user_id") || !slices.Contains([]string{"", at.token.User.ID}, r.after.text("user_id"))):
+			fresh.unknown = []string{keyPairs} // Nova tells each user only of their own limit
 		default:
-			to, fresh = b.account(at, r.after), b.after(ctx, at, r)
+			to, fresh = b.account(at, r.kind, r.after), b.after(ctx, at, r)
+			to.flavors = append(to.flavors, fresh.flavor)
 		}
 	}
 	unknown := slices.Concat(old.unknown, fresh.unknown)
@@ -130,7 +136,7 @@ func (a *account) addDefaultGroup(ctx context.Context) {
 
 func (b *books) judge(ctx context.Context, a *account, quota string) {
 	steps := a.steps[quota]
-	if len(steps) == 0 {
+	if len(steps) == 0 || a.user != "" && a.user != a.site.token.User.ID {
 		return
 	}
 	takers := map[int]bool{}
@@ -141,7 +147,10 @@ func (b *books) judge(ctx context.Context, a *account, quota string) {
 	t := add(steps)
 	row := report.Quota{Project: a.label(), Resource: quota, Used: now.used, Change: t.change, Peak: now.used + t.most, Limit: now.limit}
 	certain := now.limit >= 0 && t.asks && now.used+t.least > now.limit
-	doubt := b.doubt(a, quota)
+	doubt := ""
+	if err == nil && (certain || row.Exceeded()) {
+		doubt = b.doubt(ctx, a, quota, now.limit)
+	}
 	for stack, takes := range takers {
 		if err != nil {
 			b.notes.skip(stack, "quota", err)
@@ -160,17 +169,23 @@ func (b *books) judge(ctx context.Context, a *account, quota string) {
 }
 
 // doubt says why a count over the limit may still fit.
-func (b *books) doubt(a *account, quota string) string {
+func (b *books) doubt(ctx context.Context, a *account, quota string, limit int) string {
 	shelves := func(r *resource) bool {
 		return r.changes("power_state") && r.after.text("power_state") == "shelved_offloaded"
 	}
 	switch {
-	case b.anyOf((*resource).acts, sourceOf(quota).setBy):
+	case b.anyOf((*resource).acts, sourceOf(quota).setBy...):
 		return "quota"
+	case limit == 0 && sourceOf(quota).api.name == nova.name:
+		return "unified" // Nova says 0 for a unified limit that nobody registered, and may not enforce it
+	case quota == keyPairs && a.site.mayBeAnotherUser(ctx):
+		return "user"
 	case a.vague[quota] || b.vague || len(b.unread) > 0:
 		return "frees"
 	case (quota == cores || quota == ram) && b.anyOf(shelves, serverType): // frees them on some clouds
 		return "frees"
+	case (quota == cores || quota == ram) && slices.ContainsFunc(a.flavors, func(id string) bool { return a.site.mayTakeNone(ctx, id, quota) }):
+		return "flavor"
 	}
 	return ""
 }
@@ -179,6 +194,8 @@ func (a *account) label() string {
 	label := a.project
 	if own := a.site.token.Project; own.ID == a.project {
 		label = own.Name
+	} else if a.user != "" {
+		label = a.site.token.User.Name
 	}
 	if regions := a.site.regions(); len(regions) > 1 {
 		label += " (" + cmp.Or(a.site.region, regions[0]) + ")"

@@ -65,6 +65,73 @@ func TestStrayRules(t *testing.T) {
 		"note stray-rules-unchecked reason=Neutron answered 503 Service Unavailable")
 }
 
+func TestRulesFromAnEarlierTemplateAreNoStrays(t *testing.T) {
+	for name, template := range map[string]string{"edited": `{"direction":"egress","ethertype":"IPv4","protocol":"tcp"}`, "hidden by a policy": ""} {
+		t.Run(name, func(t *testing.T) {
+			p := play(t, "strays")
+			p.Answers["GET /port-15696/v2.0/default-security-group-rules?used_in_non_default_sg=true"] = answer{200, []byte(`{"default_security_group_rules":[` + template + `]}`)}
+			verifyStrays(t, p.inspector().Drift(t.Context(), p.stacks()))
+		})
+	}
+}
+
+func TestUnifiedLimitsGiveNoFalseBlock(t *testing.T) {
+	limit := func(key string) func(*player) {
+		return func(p *player) {
+			p.edit(t, "/limits", func(body values) { body.object("limits").object("absolute")[key] = 0 })
+		}
+	}
+	spec := func(key, value string) func(*player) {
+		return func(p *player) {
+			p.edit(t, "os-extra_specs", func(body values) { body["extra_specs"] = values{key: value} })
+		}
+	}
+	for name, c := range map[string]struct {
+		tape  string
+		cloud func(*player)
+		want  string
+	}{
+		"no limit for cores":   {"cores.at-limit", limit("maxTotalCores"), "warning may-exceed-quota doubt=unified limit=0 needs=1 resource=cores"},
+		"no limit for RAM":     {"cores.at-limit", limit("maxTotalRAMSize"), "warning may-exceed-quota doubt=unified limit=0 needs=512 resource=RAM (MiB)"},
+		"none for groups":      {"server_groups.at-limit", limit("maxServerGroups"), "warning may-exceed-quota doubt=unified limit=0 needs=1 resource=server groups"},
+		"a pinned flavor":      {"cores.one-over", spec("hw:cpu_policy", "dedicated"), "warning may-exceed-quota doubt=flavor limit=1 needs=2 resource=cores"},
+		"bare metal":           {"ram-short.one-over", spec("resources:MEMORY_MB", "0"), "warning may-exceed-quota doubt=flavor limit=511 needs=512 resource=RAM (MiB)"},
+		"pinning saves no RAM": {"ram-short.one-over", spec("hw:cpu_policy", "dedicated"), over(ram, 512, 511)[0]},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := play(t, "check/"+c.tape)
+			c.cloud(p)
+			stage{want: []string{c.want}}.verify(t, false, p.inspector().Check(t.Context(), p.stacks())[0])
+		})
+	}
+}
+
+func TestAnotherUsersKeypairsBlockNothing(t *testing.T) {
+	p := play(t, "check/key_pairs.one-over")
+	stacks := p.stacks()
+	stacks[0].Plan = editJSON(t, p.Plans[0], func(plan values) {
+		plan.blocks("resource_changes")[1].object("change").object("after")["user_id"] = "other"
+	})
+	expect(t, summarise(p.inspector().Check(t.Context(), stacks)[0].Findings), "note not-counted ["+keyType+".a[1]: keypairs]")
+
+	p.edit(t, "tokens", func(body values) { delete(body.object("token"), "application_credential") })
+	expect(t, summarise(p.inspector().Check(t.Context(), p.stacks())[0].Findings), "warning may-exceed-quota doubt=user limit=1 needs=2 resource=keypairs")
+}
+
+func TestProjectsMayEachMakeAGroupOfOneName(t *testing.T) {
+	one, other := play(t, "check/twin-groups.only-one"), play(t, "check/twin-groups.only-one")
+	other.edit(t, "tokens", func(body values) {
+		for _, entry := range body.object("token").blocks("catalog") {
+			entry["id"] = "another cloud's"
+		}
+	})
+	stacks := append(one.stacks(), other.stacks()...)
+	expect(t, summarise(one.inspector().Check(t.Context(), stacks)[0].Findings, Unchecked),
+		"warning name-twice count=2 doubt=order name=twin what=security group ["+serverA+"]")
+	stacks[1].Providers = map[string]Provider{"openstack": {Args: map[string]string{"auth_url": other.env["OS_AUTH_URL"]}}}
+	expect(t, summarise(one.inspector().Check(t.Context(), stacks)[0].Findings, Unchecked))
+}
+
 func TestImportBlockOfAGroupInAModule(t *testing.T) {
 	group := &resource{address: `module.net["a"].` + groupType + ".g", module: `module.net["a"]`, provider: "openstack.east", after: values{}}
 	got := strings.Join(strings.Fields(importBlock(group, rule{ID: "1", SecGroupID: "abc"})), " ")
@@ -210,6 +277,7 @@ func TestADoubtTurnsABlockIntoAWarning(t *testing.T) {
 		want  string
 	}{
 		"the plan raises the quota": {"router.one-over", planned("openstack_networking_quota_v2", nil, values{}, nil, "create"), "warning may-exceed-quota doubt=quota"},
+		"or a unified limit":        {"instances.one-over", planned("openstack_identity_limit_v3", nil, values{}, nil, "create"), "warning may-exceed-quota doubt=quota"},
 		"a Heat stack goes":         {"network.one-over", planned("openstack_orchestration_stack_v1", values{}, nil, nil, "delete"), "warning may-exceed-quota doubt=frees"},
 		"another router goes":       {"router.one-over", planned("openstack_networking_router_v2", values{}, nil, nil, "delete"), "warning may-exceed-quota limit=1 needs=2"},
 		"a router is forgotten":     {"router.one-over", planned("openstack_networking_router_v2", values{}, nil, nil, "forget"), "blocking over-quota"},

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/url"
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -107,9 +106,7 @@ func (b *batch) room(ctx context.Context) (int, error) {
 	if err != nil || len(nodes) == 0 {
 		return 0, err
 	}
-	specs, err := ask(b.site, nova, "specs "+b.flavor.ID, func(client *gophercloud.ServiceClient) (map[string]string, error) {
-		return flavors.ListExtraSpecs(ctx, client, url.PathEscape(b.flavor.ID)).Extract()
-	})
+	specs, err := b.site.extraSpecs(ctx, b.flavor.ID)
 	if err != nil {
 		return 0, err
 	}

@@ -20,11 +20,12 @@ type scenario struct {
 }
 
 type stage struct {
-	name  string // a stage without a name only sets the scene
-	code  string
-	want  []string // findings, but for the note that only an administrator sees the nodes
-	row   string   // one of the quota rows
-	fails string   // a part of the apply's error
+	name     string // a stage without a name only sets the scene
+	code     string
+	want     []string // findings, but for the note that only an administrator sees the nodes
+	row      string   // one of the quota rows
+	fails    string   // a part of the apply's error
+	planOnly bool     // the apply may go either way
 }
 
 const network = `
@@ -90,6 +91,7 @@ func volume(size int) string {
 const (
 	neutronQuota = "OverQuota"
 	onNetwork    = "network { uuid = openstack_networking_subnet_v2.n.network_id }"
+	publicKey    = `public_key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"`
 	createFirst  = "lifecycle { create_before_destroy = true }"
 )
 
@@ -98,6 +100,8 @@ func quotaScenarios() []scenario {
 	return []scenario{
 		edge(instances, "instances", 1, 2, "Quota exceeded for instances", smallServers),
 		edge(cores, "cores", 1, 2, "Quota exceeded for cores", smallServers),
+		edge(serverGroups, "server_groups", 1, 2, "too many server groups", copies("", "compute_servergroup_v2", `name = "check"`, `policies = ["affinity"]`)),
+		edge(keyPairs, "key_pairs", 1, 2, "too many key pairs", copies("", "compute_keypair_v2", `name = "check-${count.index}"`, publicKey)),
 		edge(volumes, "volumes", 1, 2, "VolumeLimitExceeded", copies("", "blockstorage_volume_v3", "size = 1")),
 		edge(gigabytes, "gigabytes", 1, 2, "exceeds allowed gigabytes", copies("", "blockstorage_volume_v3", "size = 1")),
 		edge(floatingIPs, "floatingip", 1, 2, neutronQuota, copies("", "networking_floatingip_v2", `pool = "public"`)),
@@ -188,7 +192,7 @@ func referenceScenarios() []scenario {
 		want = append(want, "blocking missing name="+name+" what="+what+" ["+serverA+"]")
 		return stage{name: what + "-" + name[:4], code: server("a", line), fails: fails, want: want}
 	}
-	keypair := block("compute_keypair_v2", "k", `name = "deploy"`, `public_key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"`)
+	keypair := block("compute_keypair_v2", "k", `name = "deploy"`, publicKey)
 	flavor := func(size string) string {
 		return block("compute_flavor_v2", "f", `name = "${var.project}-huge"`, "vcpus = 1", "disk = 1", "is_public = true", size)
 	}
@@ -223,7 +227,44 @@ func referenceScenarios() []scenario {
 	}
 }
 
-func scenarios() []scenario { return append(quotaScenarios(), referenceScenarios()...) }
+func nameScenarios() []scenario {
+	twice := func(level, doubt, what, address string) []string {
+		return []string{fmt.Sprintf("%s name-twice count=2 %sname=twin what=%s [%s]", level, doubt, what, address)}
+	}
+	image := func(name string) string {
+		return block("images_image_v2", name, `name = "twin"`, `container_format = "bare"`, `disk_format = "raw"`, `local_file_path = "versions.tf"`)
+	}
+	twins := image("i") + image("j") + block("networking_network_v2", "n", "count = 2", `name = "twin"`)
+	group := func(name string, lines ...string) string {
+		return block("networking_secgroup_v2", name, append(lines, `name = "twin"`)...)
+	}
+	const inNewGroup = "security_groups = [openstack_networking_secgroup_v2.h.name]"
+	return []scenario{
+		{name: "twins", stages: []stage{
+			{code: twins},
+			{name: "image", code: twins + server("a", `image_name = "twin"`), want: twice("blocking", "", "image", serverA), fails: "Found 2 images matching twin"},
+			{name: "network", code: twins + server("a", `network { name = "twin" }`), want: twice("blocking", "", "network", serverA), fails: "More than one network found"},
+			{
+				name: "volume", code: twins + block("blockstorage_volume_v3", "v", "size = 1", `image_id = "twin"`),
+				want: twice("blocking", "", "image", "openstack_blockstorage_volume_v3.v"), fails: "Multiple matches found",
+			},
+		}},
+		{name: "twin-groups", stages: []stage{
+			{name: "only-one", code: group("h") + server("a", inNewGroup)},
+			{name: "replaced", code: group("h", "delete_default_rules = true") + server("b", inNewGroup)},
+			{code: group("g")},
+			{name: "made-by-plan", code: group("g") + group("h") + server("a", inNewGroup), want: twice("blocking", "", "security group", serverA), fails: "Multiple security_group matches"},
+			{
+				name: "one-goes", code: group("g") + server("a", `security_groups = ["twin"]`), want: twice("warning", "doubt=order ", "security group", serverA),
+				planOnly: true,
+			},
+		}},
+	}
+}
+
+func scenarios() []scenario {
+	return slices.Concat(quotaScenarios(), referenceScenarios(), nameScenarios())
+}
 
 // summarise gives a line for each finding, without what differs from one lab to the next.
 func summarise(findings []report.Finding, leaveOut ...report.Kind) []string {

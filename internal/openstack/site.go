@@ -50,6 +50,12 @@ func (s *site) place() string {
 	return s.cloudID() + " " + cmp.Or(append([]string{s.region}, s.regions()...)...)
 }
 
+// owner is the id of the project that an object belongs to.
+func (s *site) owner(object values) string {
+	specs := object.object("value_specs")
+	return cmp.Or(specs.text("project_id"), specs.text("tenant_id"), object.text("tenant_id"), s.token.Project.ID)
+}
+
 func (s *site) open(api service) (*gophercloud.ServiceClient, error) {
 	client, err := once(&s.answers, api.name, func() (*gophercloud.ServiceClient, error) {
 		if i := slices.Index(overridable[:], api.key); i >= 0 && s.overrides[i] != "" {

@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
+	secgroups "github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 	secrules "github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -52,17 +55,35 @@ func (s *survey) strays(ctx context.Context, group *resource) ([]rule, error) {
 	if err != nil {
 		return nil, err
 	}
-	var defaults []rule
-	if !group.before.flag("delete_default_rules") {
-		if defaults, err = at.defaultRules(ctx, group.before.text("name") == "default"); err != nil {
-			return nil, err
-		}
-	}
-	strays := slices.DeleteFunc(slices.Clone(all), func(r rule) bool {
-		return s.rules[r.ID] != nil || slices.ContainsFunc(defaults, func(d rule) bool { return describe(d) == describe(r) })
-	})
+	strays := slices.DeleteFunc(slices.Clone(all), func(r rule) bool { return s.rules[r.ID] != nil })
 	slices.SortFunc(strays, func(a, b rule) int { return cmp.Compare(a.ID, b.ID) })
-	return strays, nil
+	if group.before.flag("delete_default_rules") {
+		return strays, nil
+	}
+	return at.withoutDefaults(ctx, group.before, strays)
+}
+
+// withoutDefaults drops the rules that Neutron gave the group. It copies its template once, when it makes a
+// group, so the template may have been edited since. A policy may also hide it.
+func (s *site) withoutDefaults(ctx context.Context, group values, rules []rule) ([]rule, error) {
+	template, err := s.defaultRules(ctx, group.text("name") == "default")
+	if err != nil {
+		return nil, err
+	}
+	rules = slices.DeleteFunc(rules, func(r rule) bool {
+		return slices.ContainsFunc(template, func(d rule) bool { return describe(d) == describe(r) })
+	})
+	if len(rules) == 0 {
+		return nil, nil
+	}
+	made, err := ask(s, neutron, "group "+group.text("id"), func(client *gophercloud.ServiceClient) (*secgroups.SecGroup, error) {
+		return secgroups.Get(ctx, client, url.PathEscape(group.text("id"))).Extract()
+	})
+	if err != nil {
+		return nil, err
+	}
+	// Times are in whole seconds, so those of one request can differ by one.
+	return slices.DeleteFunc(rules, func(r rule) bool { return !r.CreatedAt.IsZero() && r.CreatedAt.Sub(made.CreatedAt) <= time.Second }), nil
 }
 
 func (s *site) rulesOf(ctx context.Context, group string) ([]rule, error) {

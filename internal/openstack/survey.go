@@ -16,7 +16,7 @@ import (
 // Check compares the plans, taken together, with the cloud as it is now. It returns a result for each
 // stack, in order. Only a failure that is certain is blocking.
 func (in *Inspector) Check(ctx context.Context, stacks []Stack) []Result {
-	return in.survey(stacks).run(ctx, checkQuotas, checkReferences, checkRoom)
+	return in.survey(stacks).run(ctx, checkQuotas, checkReferences, checkNames, checkRoom)
 }
 
 // Drift looks for what no plan shows. A rule counts as a stray only if none of these stacks holds it.

@@ -10,34 +10,38 @@ import (
 
 type usage struct{ used, limit int }
 
-// source says where a quota is read, and which resource type sets it.
+// source says where a quota is read, and which resource types set it.
 type source struct {
 	api         service
-	setBy       string
+	setBy       []string
 	used, limit string // the keys in the answer
 }
 
 func sourceOf(quota string) source {
-	compute := func(used, limit string) source { return source{nova, "openstack_compute_quotaset_v2", used, limit} }
+	compute := func(used, limit string) source {
+		return source{nova, []string{"openstack_compute_quotaset_v2", "openstack_identity_limit_v3", "openstack_identity_registered_limit_v3"}, used, limit}
+	}
 	storage := func(used, limit string) source {
-		return source{cinder, "openstack_blockstorage_quotaset_v3", used, limit}
+		return source{cinder, []string{"openstack_blockstorage_quotaset_v3"}, used, limit}
 	}
 	network := func(key string) source {
-		return source{neutron, "openstack_networking_quota_v2", key + ".used", key + ".limit"}
+		return source{neutron, []string{"openstack_networking_quota_v2"}, key + ".used", key + ".limit"}
 	}
 	return map[string]source{
-		instances:   compute("totalInstancesUsed", "maxTotalInstances"),
-		cores:       compute("totalCoresUsed", "maxTotalCores"),
-		ram:         compute("totalRAMUsed", "maxTotalRAMSize"),
-		volumes:     storage("totalVolumesUsed", "maxTotalVolumes"),
-		gigabytes:   storage("totalGigabytesUsed", "maxTotalVolumeGigabytes"),
-		floatingIPs: network("floatingip"),
-		ports:       network("port"),
-		networks:    network("network"),
-		subnets:     network("subnet"),
-		routers:     network("router"),
-		groups:      network("security_group"),
-		rules:       network("security_group_rule"),
+		instances:    compute("totalInstancesUsed", "maxTotalInstances"),
+		cores:        compute("totalCoresUsed", "maxTotalCores"),
+		ram:          compute("totalRAMUsed", "maxTotalRAMSize"),
+		serverGroups: compute("totalServerGroupsUsed", "maxServerGroups"),
+		keyPairs:     compute("", "maxTotalKeypairs"),
+		volumes:      storage("totalVolumesUsed", "maxTotalVolumes"),
+		gigabytes:    storage("totalGigabytesUsed", "maxTotalVolumeGigabytes"),
+		floatingIPs:  network("floatingip"),
+		ports:        network("port"),
+		networks:     network("network"),
+		subnets:      network("subnet"),
+		routers:      network("router"),
+		groups:       network("security_group"),
+		rules:        network("security_group_rule"),
 	}[quota]
 }
 
@@ -65,6 +69,13 @@ func (s *site) usage(ctx context.Context, project, quota string) (usage, error) 
 		return usage{}, err
 	}
 	used, limit := numbers[from.used], numbers[from.limit]
+	if quota == keyPairs { // Nova gives no figure for their use
+		owned, err := s.keypairs(ctx)
+		if err != nil {
+			return usage{}, err
+		}
+		used = new(len(owned))
+	}
 	if used == nil || limit == nil {
 		return usage{}, fmt.Errorf("%s reports no quota of %s", from.api.name, quota)
 	}

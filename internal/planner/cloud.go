@@ -67,13 +67,14 @@ func (c *cloud) warm(p *Plan) {
 	c.logins.Go(func() { c.inspector.Warm(c.background, s.Dir, s.Providers) })
 }
 
-func (c *cloud) concerns(document []byte) bool {
-	return c.mode != config.ChecksOff && openstack.Uses(document)
-}
-
-func (c *cloud) harm(document []byte) ([]report.Finding, map[string]report.Kind, error) {
+// read finds what needs no cloud, so it runs with the checks off too. The map holds the addresses that lose data.
+func (c *cloud) read(p *Plan, document []byte) ([]report.Finding, map[string]report.Kind, error) {
+	if !openstack.Uses(document) {
+		return nil, nil, nil
+	}
+	p.onOpenStack = c.mode != config.ChecksOff
 	findings, destructive, err := openstack.Harm(document)
-	return c.weigh(findings), destructive, err
+	return append(findings, openstack.Overridden(c.getenv, cloudStack(p))...), destructive, err
 }
 
 // inspect asks about all the plans together, since they may share a project's quota.

@@ -42,7 +42,7 @@ func TestOpenStackIsAskedOnlyWhereItIsUsed(t *testing.T) {
 
 	p.wrap(`[ "$1" = show ] && grep -q undefined "$OS_CLIENT_CONFIG_FILE" && exec cat shown; exec "$TOOL" "$@"`)
 	p.write(files{".tofubot.yml": "openstack: {checks: off}"})
-	if r := p.plan().Report; calls.Load() > 0 || len(r.Findings) > 0 || len(r.Destructive()) > 0 {
+	if r := p.plan().Report; calls.Load() > 0 || r.Has(openstack.Unchecked) || !r.Has(openstack.Rebuild) || len(r.Destructive()) != 1 {
 		t.Errorf("with the checks off: %d calls, %s", calls.Load(), asJSON(r))
 	}
 

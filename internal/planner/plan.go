@@ -107,11 +107,9 @@ func (p *Plan) read(document []byte) error {
 	settings := p.planner.options.Settings
 	o := change.Options{Masker: p.masker, Checkout: p.planner.runner.Checkout(), Dir: p.session.Dir, Ignore: text.NewWildcards(settings.IgnoreAttributes...)}
 	var harms []report.Finding
-	if p.onOpenStack = p.planner.cloud.concerns(document); p.onOpenStack {
-		if harms, o.Harm, err = p.planner.cloud.harm(document); err != nil {
-			parsed.Report(o) // for its secrets
-			return err
-		}
+	if harms, o.Harm, err = p.planner.cloud.read(p, document); err != nil {
+		parsed.Report(o) // for its secrets
+		return err
 	}
 	p.Report, p.StartsEmpty = parsed.Report(o), !parsed.Errored && parsed.StartsEmpty()
 	if p.planner.options.Drift && len(settings.Drift.Ignore) > 0 {
