@@ -118,31 +118,32 @@ func inFolder(dir, path string) string {
 
 var yamlLine = regexp.MustCompile(`line \d+`)
 
-// readClouds returns the entries of a file. Where path is "" there are none.
-func readClouds[Entry any](path string) (map[string]Entry, error) {
+// readClouds returns a file's top node and its entries. Where path is "" both are empty.
+func readClouds(path string) (*yaml.Node, map[string]cloud, error) {
 	if path == "" {
-		return map[string]Entry{}, nil
+		return &yaml.Node{}, nil, nil
 	}
 	data, err := text.ReadFile(path, maxFileSize)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	var document yaml.Node
 	var file struct {
-		Clouds map[string]Entry
-		Public map[string]Entry `yaml:"public-clouds"`
+		Clouds map[string]cloud
+		Public map[string]cloud `yaml:"public-clouds"`
 	}
-	if err := yaml.Unmarshal(data, &file); err != nil {
+	if err := cmp.Or(yaml.Unmarshal(data, &document), document.Decode(&file)); err != nil {
 		// The parser's own message may quote a password.
-		return nil, fmt.Errorf("%s is not a valid list of clouds; correct %s", path, cmp.Or(yamlLine.FindString(err.Error()), "its YAML"))
+		return nil, nil, fmt.Errorf("%s is not a valid list of clouds; correct %s", path, cmp.Or(yamlLine.FindString(err.Error()), "its YAML"))
 	}
-	return overlay(file.Clouds, file.Public), nil
+	return cmp.Or(append(document.Content, &yaml.Node{})...), overlay(file.Clouds, file.Public), nil
 }
 
 // loadCloud merges an entry as the provider does: the region's values, secure.yaml, clouds.yaml, the profile.
 func loadCloud(getenv func(string) string, dir, name, region string) (cloud, error) {
 	lookUp := func(base, name string) (cloud, error) {
 		path := findFile(getenv, dir, base)
-		entries, err := readClouds[cloud](path)
+		_, entries, err := readClouds(path)
 		entry, defined := entries[name]
 		switch {
 		case err != nil || defined || base == "secure":
@@ -183,7 +184,7 @@ func SecretsIn(getenv func(string) string, dir string) []string {
 	}
 	for _, base := range []string{"clouds", "secure"} {
 		// A file that does not parse gives the provider no secret either, and the checks report it.
-		entries, _ := readClouds[cloud](findFile(getenv, dir, base))
+		_, entries, _ := readClouds(findFile(getenv, dir, base))
 		collect(entries)
 	}
 	slices.Sort(found)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -16,14 +17,10 @@ func WriteCloudsFile(getenv func(string) string, dir string) (string, error) {
 	if name == "" || getenv("OS_AUTH_URL") == "" {
 		return "", nil
 	}
-	// The new file hides the old, so it takes over the entries that aliases may name.
-	existing, err := readClouds[yaml.Node](findFile(getenv, "", "clouds"))
+	// The new file hides the old, so it is the old with one entry more.
+	file, existing, err := readClouds(findFile(getenv, "", "clouds"))
 	if _, defined := existing[name]; err != nil || defined {
 		return "", err
-	}
-	entries := map[string]any{}
-	for other, node := range existing {
-		entries[other] = withoutAliases(&node)
 	}
 	auth := map[string]string{}
 	fillFromEnvironment(auth, getenv)
@@ -39,8 +36,10 @@ func WriteCloudsFile(getenv func(string) string, dir string) (string, error) {
 			entry[key] = value
 		}
 	}
-	entries[name] = entry
-	data, err := yaml.Marshal(map[string]any{"clouds": entries})
+	if err := child(child(file, "clouds"), name).Encode(entry); err != nil {
+		return "", err
+	}
+	data, err := yaml.Marshal(file)
 	if err != nil {
 		return "", err
 	}
@@ -51,20 +50,15 @@ func WriteCloudsFile(getenv func(string) string, dir string) (string, error) {
 	return path, errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(path, data, 0o600))
 }
 
-// withoutAliases copies a node so that it can be written apart from the anchors it refers to.
-func withoutAliases(node *yaml.Node) *yaml.Node {
-	var walk func(node *yaml.Node, depth int) *yaml.Node
-	walk = func(node *yaml.Node, depth int) *yaml.Node {
-		if node.Alias != nil {
-			node = node.Alias
+// child returns a mapping's value for a key, which it adds if need be. An empty node becomes a mapping.
+func child(mapping *yaml.Node, key string) *yaml.Node {
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if pair[0].Value == key {
+			return cmp.Or(pair[1].Alias, pair[1])
 		}
-		plain := &yaml.Node{Kind: node.Kind, Style: node.Style, Value: node.Value}
-		for _, child := range node.Content {
-			if depth < 10 {
-				plain.Content = append(plain.Content, walk(child, depth+1))
-			}
-		}
-		return plain
 	}
-	return walk(node, 0)
+	name, value := &yaml.Node{}, &yaml.Node{}
+	name.SetString(key)
+	mapping.Kind, mapping.Tag, mapping.Content = yaml.MappingNode, "", append(mapping.Content, name, value)
+	return value
 }

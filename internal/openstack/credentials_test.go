@@ -1,14 +1,18 @@
 package openstack
 
 import (
+	"errors"
 	"io"
 	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strings"
 	"testing"
+
+	"go.yaml.in/yaml/v3"
 )
 
 type setting struct {
@@ -174,6 +178,38 @@ func TestWriteCloudsFile(t *testing.T) {
 		if path, err := WriteCloudsFile(environment(overlay(change, env)), t.TempDir()); path != "" || err != nil {
 			t.Errorf("with %v: %q, %v", change, path, err)
 		}
+	}
+}
+
+func TestTheWrittenCloudsFileKeepsTheOldOneWhole(t *testing.T) {
+	deep := strings.Repeat("{a: ", 12) + "bottom" + strings.Repeat("}", 12)
+	for name, text := range map[string]string{
+		"deep values":         "cache: &deep " + deep + "\nclouds: {other: {vendor: *deep}}",
+		"clouds by an alias":  "all: &all {other: {region_name: r}}\nclouds: *all",
+		"clouds with no item": "cache: {path: p}\nclouds:\n",
+		"no clouds":           "cache: {path: p}",
+		"only a comment":      "# none yet",
+	} {
+		t.Run(name, func(t *testing.T) {
+			old := filepath.Join(t.TempDir(), "clouds.yaml")
+			write(t, old, text)
+			path, err := WriteCloudsFile(environment(table{"OS_CLOUD": "007", "OS_AUTH_URL": "http://127.0.0.1:2", "OS_CLIENT_CONFIG_FILE": old}), t.TempDir())
+			written, readErr := os.ReadFile(path)
+			var got, want map[string]map[string]any
+			if err := errors.Join(err, readErr, yaml.Unmarshal(written, &got), yaml.Unmarshal([]byte(text), &want)); err != nil {
+				t.Fatal(err)
+			}
+			if got["clouds"]["007"] == nil {
+				t.Errorf("the new entry is not in:\n%s", written)
+			}
+			for section := range want {
+				for key, value := range want[section] {
+					if !reflect.DeepEqual(got[section][key], value) {
+						t.Errorf("%s.%s is lost in:\n%s", section, key, written)
+					}
+				}
+			}
+		})
 	}
 }
 

@@ -73,6 +73,19 @@ func TestHarm(t *testing.T) {
 	}
 }
 
+func TestAnInstanceFindsItsCodeWhateverItsKeysHold(t *testing.T) {
+	p, err := parsePlan(editJSON(t, []byte("{}"), func(plan values) {
+		change := planned(serverType, nil, values{}, nil, "create")
+		change["address"] = `module.réseau["a\"].b[0] $${x}"].` + serverType + ".x[10]"
+		inner := values{"resources": []values{{"address": serverType + ".x", "provider_config_key": "openstack.east"}}}
+		plan["resource_changes"] = []values{change}
+		plan["configuration"] = values{"root_module": values{"module_calls": values{"réseau": values{"module": inner}}}}
+	}))
+	if err != nil || p.resources[0].provider != "openstack.east" {
+		t.Errorf("got %+v, %v", p.resources[0], err)
+	}
+}
+
 func TestOpenPorts(t *testing.T) {
 	for name, c := range map[string]struct {
 		rule    values

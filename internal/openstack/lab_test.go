@@ -4,6 +4,7 @@ package openstack
 
 import (
 	"net/http/httptest"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -194,7 +195,8 @@ func TestLabPrivateCA(t *testing.T) {
 // The real provider must accept the written file, with nothing else to go by.
 func TestLabWrittenCloudsFile(t *testing.T) {
 	r := newProject(t, nil, false).newRoot(t)
-	r.writer["OS_CLOUD"] = "tofu"
+	r.writer["OS_CLOUD"], r.writer["OS_CLIENT_CONFIG_FILE"] = "tofu", filepath.Join(t.TempDir(), "clouds.yaml")
+	write(t, r.writer["OS_CLIENT_CONFIG_FILE"], "base: &base {username: u}\nclouds: {other: {auth: {<<: *base}}}")
 	path, err := WriteCloudsFile(environment(r.writer), t.TempDir())
 	if err != nil {
 		t.Fatal(err)

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	tfjson "github.com/hashicorp/terraform-json"
 )
 
@@ -20,10 +22,7 @@ const (
 	ruleType   = "openstack_networking_secgroup_rule_v2"
 )
 
-var (
-	openstackType = regexp.MustCompile(`"type"\s*:\s*"openstack_`)
-	instanceKey   = regexp.MustCompile(`\[(\d+|"(?:[^"\\]|\\.)*")\]`)
-)
+var openstackType = regexp.MustCompile(`"type"\s*:\s*"openstack_`)
 
 // Uses reports whether the plan has an OpenStack resource or data source.
 func Uses(plan []byte) bool { return openstackType.Match(plan) }
@@ -130,6 +129,21 @@ func (m rawModule) index(prefix string, blocks map[string]rawBlock) {
 	}
 }
 
+// blockAddress is an instance's address without its keys.
+func blockAddress(instance string) string {
+	traversal, _ := hclsyntax.ParseTraversalAbs([]byte(instance), "", hcl.InitialPos) // the tool wrote it
+	var address strings.Builder
+	for _, step := range traversal {
+		switch step := step.(type) {
+		case hcl.TraverseRoot:
+			address.WriteString(step.Name)
+		case hcl.TraverseAttr:
+			address.WriteString("." + step.Name)
+		}
+	}
+	return address.String()
+}
+
 func parsePlan(data []byte) (*plan, error) {
 	var raw struct {
 		Changes       []rawChange `json:"resource_changes"`
@@ -153,7 +167,7 @@ func parsePlan(data []byte) (*plan, error) {
 		remembered[c.Address+c.Deposed] = c.Change.Before
 	}
 	for _, c := range raw.Changes {
-		block := blocks[instanceKey.ReplaceAllString(c.Address, "")]
+		block := blocks[blockAddress(c.Address)]
 		for _, provisioner := range block.Provisioners {
 			p.runsCommands = p.runsCommands || provisioner.Type == "local-exec" && slices.Contains(c.Change.Actions, tfjson.ActionCreate)
 		}
