@@ -6,6 +6,9 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 )
 
 // longestRun is the most backticks that may stand together. Markdown parsers give up on long
@@ -112,14 +115,10 @@ func link(text, address string) string {
 	return "[" + text + "](" + address + ")"
 }
 
+var english = message.NewPrinter(language.English)
+
 // thousands writes 5000 as 5,000.
-func thousands(n int) string {
-	s := strconv.Itoa(n)
-	for i := len(s) - 3; i > 0 && s[i-1] != '-'; i -= 3 {
-		s = s[:i] + "," + s[i:]
-	}
-	return s
-}
+func thousands(n int) string { return english.Sprintf("%d", n) }
 
 func paragraphs(parts ...string) string {
 	var out strings.Builder
