@@ -91,12 +91,13 @@ func TestFilesThatTheToolCannotReadFailThePlan(t *testing.T) {
 	}
 	const code = `variable "pin" { sensitive = true }`
 	mr := s.Open(files{
-		"code/main.tf": utf16(code),
+		"code/main.tf": utf16(code), "mark/main.tf.json": asNotepadSaves("{}"),
 		"wide/main.tf": code, "wide/terraform.tfvars": utf16(`pin = "opensesame"`),
 		"json/main.tf": code, "json/terraform.tfvars.json": asNotepadSaves(`{"pin": "opensesame"}`),
 	})
 	mr.Plan().Want(1)
 	wantText(t, mr.LastPlan(), "code/main.tf", "wide/terraform.tfvars", "json/terraform.tfvars.json", "as UTF-8", "without a byte-order mark")
+	wantText(t, mr.LastPlan(), "mark/main.tf.json", "does not read JSON that starts with a byte-order mark")
 
 	// A variable that should have been of type File.
 	mr.Plan(sandbox.Var("TF_CLI_ARGS_plan", `-var-file='pin = "opensesame"'`)).Want(1, "Cannot read a -var-file")

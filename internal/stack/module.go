@@ -114,7 +114,11 @@ func (m *module) load(r *repository, entry fs.DirEntry) {
 	body, diagnostics := parse(file, source)
 	if diagnostics.HasErrors() {
 		// Errors after the first mostly follow from it, and the half-built tree is not safe to evaluate.
-		m.broken = append(m.broken, firstError(file, diagnostics))
+		first := firstError(file, diagnostics)
+		if strings.HasSuffix(file, ".json") {
+			first.Detail += " The tool does not read JSON that starts with a byte-order mark, or is not UTF-8."
+		}
+		m.broken = append(m.broken, first)
 		for _, match := range sourceLine.FindAllSubmatch(source, -1) {
 			m.guessedSources = append(m.guessedSources, string(match[1]))
 		}
