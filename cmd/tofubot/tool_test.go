@@ -184,6 +184,7 @@ resource "terraform_data" "user" { input = terraform_data.script.id }
 func TestTheLogReachesTheJobMaskedOrNotAtAll(t *testing.T) {
 	s := start(t)
 	s.Always(sandbox.Var("TF_LOG", "debug"))
+	// The provisioner stands for a provider that logs the secret it has just made.
 	made := func(then string) files {
 		return files{"app/main.tf": fmt.Sprintf(`resource "random_password" "p" {
   length  = 20
@@ -192,7 +193,7 @@ func TestTheLogReachesTheJobMaskedOrNotAtAll(t *testing.T) {
 }
 resource "terraform_data" "a" {
   triggers_replace = %[2]q
-  provisioner "local-exec" { command = "printf ${nonsensitive(random_password.p.result)} > %[1]s; %[2]s" }
+  provisioner "local-exec" { command = "printf ${nonsensitive(random_password.p.result)} | tee -a $TF_LOG_PATH > %[1]s; %[2]s" }
 }`, s.CloudPath("password"), then)}
 	}
 	mr := s.Open(made("true"))
