@@ -53,6 +53,8 @@ make_ceph_users() {
 }
 
 start_ceph() {
+  # Its data does not outlast a stop, so each start makes a new cluster.
+  alive ceph-mon || rm -rf "$LAB/ceph" "$LAB"/done/make_ceph*
   once make_ceph
   start ceph-mon ceph-mon "${CEPH_SETTINGS[@]}" -i a -f
   once make_ceph_osd
