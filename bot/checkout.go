@@ -65,7 +65,13 @@ func (j *job) read(ctx context.Context, commit, base string, trusted *checkout) 
 	if err != nil {
 		return nil, err
 	}
-	c.options = stack.Options{Environment: j.env.Environment, Config: c.file, Settings: c.settings, Bucket: j.env.StateBucket, Files: files, Getenv: os.Getenv}
+	untracked, err := j.repo.Untracked(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c.options = stack.Options{
+		Environment: j.env.Environment, Config: c.file, Settings: c.settings, Bucket: j.env.StateBucket, Files: files, Untracked: untracked, Getenv: os.Getenv,
+	}
 	// Listing stacks needs no tool, and the planner reports a missing one.
 	if tool, err := tofu.Find(ctx, j.env.Binary); err == nil {
 		c.options.Terraform, c.options.Version = !tool.OpenTofu, tool.Version
@@ -112,7 +118,7 @@ func (j *job) settingsAt(ctx context.Context, environment, commit string) (confi
 		return config.Settings{}, false, err
 	}
 	var settings config.Settings
-	file, invalid := config.Parse(data)
+	file, invalid := config.ParseFormer(data)
 	if invalid == nil {
 		settings, invalid = file.For(environment)
 	}
@@ -132,9 +138,9 @@ func (j *job) export(ctx context.Context, commit string) (dir string, remove fun
 	return dir, remove, nil
 }
 
-// withPlanner lends work a planner for the checkout.
-func (j *job) withPlanner(ctx context.Context, c *checkout, drift bool, work func(*planner.Planner) error) error {
-	o := planner.Options{Root: j.repo.Root, Env: j.env, Settings: c.settings, Masker: j.masker, Log: j.stderr, Drift: drift}
+// withPlanner lends work a planner for the checkout. o holds the options that depend on the command.
+func (j *job) withPlanner(ctx context.Context, c *checkout, o planner.Options, work func(*planner.Planner) error) error {
+	o.Root, o.Env, o.Settings, o.Secrets, o.Stores, o.Log = j.repo.Root, j.env, c.settings, j.secrets, &j.stores, j.stderr
 	if c.trusted != nil && len(c.settings.Checks) > 0 {
 		dir, remove, err := j.export(ctx, c.trusted.commit)
 		if err != nil {

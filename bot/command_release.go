@@ -54,7 +54,7 @@ func (j *job) forceUnlock(ctx context.Context, tip *checkout, o order) ([]report
 		if err != nil {
 			return nil, err
 		}
-		findings = append(findings, f.Masked(j.masker.Mask))
+		findings = append(findings, f.Masked(j.secrets.Hide))
 		if s := tip.stacks.Get(path); s != nil && s.Backend.LocksElsewhere() {
 			findings = append(findings, report.Find(report.Warning, report.LockElsewhere, "stack", path))
 		}

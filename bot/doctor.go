@@ -135,7 +135,7 @@ func (d *doctor) checkStacks(ctx context.Context) (*checkout, bool) {
 
 	var found []setup.Check
 	for _, s := range c.stacks.Stacks {
-		s.Secrets(d.masker)
+		s.Secrets(d.secrets)
 		name := "Stack " + s.Path
 		for _, problem := range s.Broken {
 			place := strings.TrimPrefix(fmt.Sprintf("%s:%d: ", problem.File, problem.Line), ":0: ")

@@ -109,7 +109,7 @@ func (d *doctor) checkOpenStack(ctx context.Context, c *checkout) {
 	inspector, tried := openstack.NewInspector(os.Getenv), map[string]bool{}
 	diagnose := func(dir string, providers map[string]openstack.Provider) {
 		for _, secret := range openstack.SecretsIn(os.Getenv, dir) {
-			d.masker.Add(secret)
+			d.secrets.AddInput("", secret, true)
 		}
 		for _, found := range inspector.Diagnose(ctx, dir, providers) {
 			check := setup.Fail(found.Name, found.Detail, found.Fix)

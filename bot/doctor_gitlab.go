@@ -38,7 +38,7 @@ func (d *doctor) checkGitLab(ctx context.Context, o DoctorOptions, file *config.
 	}
 	d.add(p.CheckTokenVariables(environments, inJob)...)
 	d.add(p.CheckRescuePassphrase(environments)...)
-	d.add(p.CheckExposure(environments, d.masker.IsName)...)
+	d.add(p.CheckExposure(environments, d.secrets.IsName)...)
 	d.add(p.CheckForks())
 	if botWorks {
 		d.add(p.CheckBranches(environments, bot)...)
@@ -68,8 +68,8 @@ func (d *doctor) readProject(ctx context.Context, o DoctorOptions) (err error) {
 // maskStoredSecrets covers the project's credentials, which doctor uses and a server may quote.
 func (d *doctor) maskStoredSecrets() {
 	for _, v := range d.project.Variables {
-		if v.Text() != "" && d.masker.IsName(v.Key) {
-			d.masker.Add(v.Text())
+		if v.Text() != "" && d.secrets.IsName(v.Key) {
+			d.secrets.AddInput("", v.Text(), true)
 		}
 	}
 }

@@ -62,7 +62,9 @@ type inspection struct {
 	Commit   string
 	Settings config.Drift
 	Default  bool
-	Checks   []drift.Check
+	// Confidential is set if the report is for the issues alone, and not for the log.
+	Confidential bool
+	Checks       []drift.Check
 	// Findings are failures of the whole run. With any, a stack that has no check may still exist.
 	Findings []report.Finding
 	Expected []string
@@ -75,7 +77,7 @@ func (j *job) joinDriftShards(in *inspection) error {
 			in.Commit, in.Settings, j.isDefault = part.Commit, part.Settings, part.Default
 		}
 		in.Checks, in.Findings = append(in.Checks, part.Checks...), append(in.Findings, part.Findings...)
-		in.Expected = append(in.Expected, part.Expected...)
+		in.Expected, in.Confidential = append(in.Expected, part.Expected...), in.Confidential || part.Confidential
 	}
 	in.Checks = gather(in.Expected, in.Checks, func(c drift.Check) string { return c.Stack.Path },
 		func(path string) drift.Check { return drift.Check{Stack: unreported(path)} })
@@ -95,7 +97,11 @@ func (j *job) publishDrift(ctx context.Context, in inspection) error {
 			pages = append(pages, "# "+title+"\n\n"+body+"\n")
 		}
 	}
-	fmt.Fprint(j.stdout, strings.Join(pages, "\n"))
+	reasons := "in the issue"
+	if !in.Confidential {
+		reasons = "above"
+		fmt.Fprint(j.stdout, strings.Join(pages, "\n"))
+	}
 	var errs []error
 	if j.env.InCI() {
 		var stacks []report.Stack
@@ -106,7 +112,7 @@ func (j *job) publishDrift(ctx context.Context, in inspection) error {
 	}
 	drifted, err := j.keepIssues(ctx, in, subjects)
 	if errs = append(errs, err); failed {
-		errs = append(errs, errors.New("not every stack could be checked; the reasons are above"))
+		errs = append(errs, errors.New("not every stack could be checked; the reasons are "+reasons))
 	}
 	if err := errors.Join(errs...); err != nil || drifted == 0 {
 		if err == nil && len(pages) == 0 {

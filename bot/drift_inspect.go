@@ -36,8 +36,13 @@ func (j *job) inspect(ctx context.Context, in *inspection) error {
 	in.Commit, in.Settings, in.Default, in.Expected = c.commit, c.settings.Drift, j.isDefault, pathsOf(c.stacks.Stacks)
 	stop, cancel := context.WithTimeout(j.stop, c.settings.Drift.Timeout)
 	defer cancel()
+	if in.Confidential, err = j.issuesAreConfidential(ctx, c.settings.Drift); err != nil {
+		return err
+	}
 	var plans []*planner.Plan
-	err = j.withPlanner(ctx, c, true, func(p *planner.Planner) error {
+	ledger, _ := j.ledgerForPlans(ctx, c) // explain fails if it still cannot be read
+	o := planner.Options{Drift: true, Ledger: func() state.Ledger { return ledger }, Confidential: func(string) bool { return in.Confidential }}
+	err = j.withPlanner(ctx, c, o, func(p *planner.Planner) error {
 		plans = p.Plan(stop, j.ownShare(c.stacks.Stacks))
 		return nil
 	})
@@ -128,7 +133,7 @@ func (j *job) orphanChecks(ctx context.Context, c *checkout, ledger state.Ledger
 		}
 		checks = append(checks, drift.Check{
 			Stack: report.Stack{Path: o.Path}, Orphan: true, Busy: gate.Holds(e.Hold, holder),
-			Unapplied: append(drift.Unapplied(e, nil, holder), o.Warning().Masked(j.masker.Mask)),
+			Unapplied: append(drift.Unapplied(e, nil, holder), o.Warning().Masked(j.secrets.Hide)),
 		})
 	}
 	return checks, err

@@ -37,7 +37,7 @@ func Exec(ctx context.Context, o ExecOptions) (exitCode int, err error) {
 		if len(chosen) != 1 {
 			return errors.New("name one stack with -d; the stacks are: " + strings.Join(chosen, ", "))
 		}
-		return j.withPlanner(ctx, c, false, func(p *planner.Planner) (err error) {
+		return j.withPlanner(ctx, c, planner.Options{}, func(p *planner.Planner) (err error) {
 			exitCode, err = p.Exec(j.stop, c.stacks.Get(chosen[0]), o.Args)
 			return err
 		})

@@ -23,7 +23,7 @@ func (j *job) afterUnmerged(ctx context.Context, r *request, outcomes []report.O
 		if err == nil {
 			return []report.Finding{report.Find(report.Note, report.Merged)}
 		}
-		findings = append(findings, report.Find(report.Warning, report.NotMerged).Showing(j.masker.Mask(err.Error())))
+		findings = append(findings, report.Find(report.Warning, report.NotMerged).Showing(j.secrets.Hide(err.Error())))
 	}
 	if held := r.book.Ledger().HeldBy(r.Unmerged); len(held) > 0 {
 		findings = append(findings, report.Find(report.Note, report.Holding).Listing(held))
@@ -47,7 +47,7 @@ func (j *job) followUp(ctx context.Context, r *request, messages []state.Message
 		}
 		if len(m.Threads) == 0 && o.Status == report.Waiting && !o.Plan.Planned() {
 			announced[o.ID] = true
-		} else if o.Status.Good() && !settledUnseen(o) || len(m.Threads) == 0 && o.Status == report.Waiting {
+		} else if o.Status.Good() && !settledUnseen(o) || opensIssue(m) {
 			forIssues = append(forIssues, m)
 		}
 	}
@@ -75,6 +75,11 @@ func (j *job) followUp(ctx context.Context, r *request, messages []state.Message
 		}
 	}
 	return errors.Join(err, openErr)
+}
+
+// opensIssue reports whether an outcome is a refused plan that has no thread to go to.
+func opensIssue(m state.Message) bool {
+	return len(m.Threads) == 0 && m.Outcome.Status == report.Waiting && m.Outcome.Plan.Planned()
 }
 
 // settledUnseen reports whether a stack was settled without a plan, which says nothing of its drift.

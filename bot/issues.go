@@ -2,8 +2,8 @@ package bot
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -52,7 +52,7 @@ func (j *job) openTracker(ctx context.Context, settings config.Drift, commit str
 	issues, err := j.gitlab.Issues(ctx, driftLabel, self.ID)
 	for _, issue := range issues {
 		marker, body, err := report.ReadEditedMarker(issue.Description)
-		if err != nil && !errors.Is(err, report.ErrNoMarker) {
+		if marker.Stops(j.env.Environment, err) {
 			return nil, fmt.Errorf("issue #%d: %w", issue.IID, err)
 		}
 		if marker.Issue == nil || marker.Environment != j.env.Environment {
@@ -73,7 +73,7 @@ func (t *tracker) subjectOf(c drift.Check) subject {
 	s.page = func(firstSeen time.Time) (string, string) {
 		return render.DriftIssue(render.Drift{
 			Job: t.byline(t.commit), Stack: c.Stack, Causes: c.Causes(), FirstSeen: firstSeen,
-			MuteLabel: t.settings.MuteLabel, CanApply: s.record != nil && len(s.record.Stacks) > 0, NoIssue: t.gitlab == nil,
+			MuteLabel: t.settings.MuteLabel, CanApply: s.record != nil && (len(s.record.Stacks) > 0 || c.Stack.Key == "" && len(c.Stack.Blocking()) == 0), NoIssue: t.gitlab == nil,
 		})
 	}
 	return s
@@ -91,7 +91,12 @@ func (t *tracker) keep(ctx context.Context, s subject) (drift.Step, error) {
 		standing = &drift.Issue{Open: issue.Open, Muted: t.muted(s.stack), State: *issue.marker.Issue}
 	}
 	step, next := drift.Decide(standing, s.stack, s.fingerprint, t.now())
-	if step == drift.Leave && (s.fingerprint == "" || sameDigest(issue.marker.Record, s.record, s.stack)) {
+	if step == drift.Leave && s.fingerprint == "" {
+		return step, nil
+	}
+	// A job with no plan token can write no record, so it keeps the one that stands.
+	if step == drift.Leave && next == standing.State && (t.env.PlanToken == "" || samePlan(issue.marker.Record, s.record, s.stack)) {
+		t.logf("%s still stands", issue.URL)
 		return step, nil
 	}
 	marker := report.Marker{Kind: s.kind, Environment: t.env.Environment, Issue: &next}
@@ -121,17 +126,39 @@ func (t *tracker) keep(ctx context.Context, s subject) (drift.Step, error) {
 	return step, t.gitlab.UpdateIssue(ctx, issue.IID, update)
 }
 
-func sameDigest(a, b *report.Record, stack string) bool {
-	return a == nil && b == nil || a != nil && b != nil && a.Stacks[stack].Digest == b.Stacks[stack].Digest
+func samePlan(a, b *report.Record, stack string) bool {
+	return a == nil && b == nil || a != nil && b != nil && a.Stacks[stack].Same(b.Stacks[stack])
+}
+
+// newIssuesAreConfidential goes by the settings, and else by who can read the project.
+func (j *job) newIssuesAreConfidential(ctx context.Context, settings config.Drift) (bool, error) {
+	if settings.Confidential != nil {
+		return *settings.Confidential, nil
+	}
+	project, err := j.gitlab.Project(ctx)
+	return project.Public, err
+}
+
+// issuesAreConfidential reports whether what goes into a drift issue must stay out of a job's log, which
+// more people can read. Someone may have made an issue confidential by hand.
+func (j *job) issuesAreConfidential(ctx context.Context, settings config.Drift) (bool, error) {
+	if !j.env.InCI() {
+		return false, nil
+	}
+	if confidential, err := j.newIssuesAreConfidential(ctx, settings); confidential || err != nil {
+		return true, err
+	}
+	t, err := j.openTracker(ctx, settings, "")
+	return err != nil || slices.ContainsFunc(slices.Collect(maps.Values(t.issues)), func(i trackedIssue) bool { return i.Confidential }), err
 }
 
 func (t *tracker) create(ctx context.Context, title, description string) error {
 	if t.settings.Confidential == nil {
-		project, err := t.gitlab.Project(ctx)
+		confidential, err := t.newIssuesAreConfidential(ctx, t.settings)
 		if err != nil {
 			return err
 		}
-		t.settings.Confidential = &project.Public
+		t.settings.Confidential = &confidential
 	}
 	issue, err := t.gitlab.CreateIssue(ctx, gitlab.NewIssue{
 		Title: title, Description: description, Confidential: *t.settings.Confidential,

@@ -24,7 +24,7 @@ import (
 type job struct {
 	env            config.Env
 	repo           *git.Repo
-	masker         *secret.Masker
+	secrets        *secret.Set
 	stores         state.Stores
 	stdout, stderr io.Writer
 	// stop ends the tool's work: on a signal, or shortly before the runner's time-out.
@@ -62,12 +62,12 @@ func runJob(stop context.Context, dir string, stdout, stderr io.Writer, work fun
 	if err == nil || errors.Is(err, ErrDrift) {
 		return err
 	}
-	return errors.New(j.masker.Mask(err.Error()))
+	return errors.New(j.secrets.Hide(err.Error()))
 }
 
 func (j *job) maskWith(m config.Masking) {
 	rules := secret.Rules(m)
-	j.masker = secret.New(rules, append(secret.Credentials(os.Environ(), rules), openstack.Secrets(os.Getenv)...)...)
+	j.secrets = secret.New(rules, append(secret.Credentials(os.Environ(), rules), openstack.Secrets(os.Getenv)...)...)
 }
 
 // findToolEarly asks the tool for its version while the job talks to GitLab and git. The answer is kept.
@@ -76,7 +76,7 @@ func (j *job) findToolEarly(ctx context.Context) {
 }
 
 func (j *job) logf(format string, args ...any) {
-	fmt.Fprintln(j.stderr, j.masker.Mask(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(j.stderr, j.secrets.Hide(fmt.Sprintf(format, args...)))
 }
 
 func (j *job) client(token, variable string) (*gitlab.Client, error) {
@@ -119,5 +119,5 @@ func (j *job) bylineOf(jobURL, commit string) render.Job {
 
 // failure puts an error into words for a comment.
 func (j *job) failure(err error) report.Refusal {
-	return report.Refuse(report.JobFailed).Showing(j.masker.Mask(err.Error()))
+	return report.Refuse(report.JobFailed).Showing(j.secrets.Hide(err.Error()))
 }

@@ -40,6 +40,18 @@ func (j *job) openBook(ctx context.Context, c *checkout, environment string) (*s
 	return state.OpenBook(ctx, store, environment)
 }
 
+// ledgerForPlans returns an empty ledger with its error. A plan does without it: the job that applies reads it again.
+func (j *job) ledgerForPlans(ctx context.Context, c *checkout) (state.Ledger, error) {
+	book, err := j.openBook(ctx, c, j.env.Environment)
+	if err == nil {
+		return book.Ledger(), nil
+	}
+	if !errors.Is(err, errNoBucket) {
+		j.logf("Holds, and the places of old secrets, are not known: %v", err)
+	}
+	return state.Ledger{}, err
+}
+
 // holder asks GitLab what became of a hold's merge request, since no event tells us.
 func (j *job) holder(ctx context.Context, h state.Hold, commit string) (holder gate.Holder, err error) {
 	if h.MergeRequest == 0 || j.gitlab == nil {
@@ -71,7 +83,7 @@ func (j *job) track(ctx context.Context, tip *checkout, book *state.Book, start 
 	}
 	read := book.Ledger()
 	return s, book.Update(ctx, func(l *state.Ledger) error {
-		if l.Format != read.Format || l.Commit != read.Commit {
+		if (l.Format == 0) != (read.Format == 0) || l.Commit != read.Commit {
 			return errors.New("another job moved the ledger in the meantime; retry this job, and give the jobs that can apply one resource group")
 		}
 		l.Start, l.Commit = ledger.Start, tip.commit

@@ -54,12 +54,7 @@ func (j *job) changeFacts(ctx context.Context, c *checkout, mergeRequest int64) 
 		return f, err
 	}
 	if mergeRequest != 0 {
-		// A plan does without the ledger: the job that applies reads it again.
-		if book, err := j.openBook(ctx, c, j.env.Environment); err == nil {
-			f.ledger = book.Ledger()
-		} else if f.ledgerErr = err; !errors.Is(err, errNoBucket) {
-			j.logf("Holds are not known: %v", err)
-		}
+		f.ledger, f.ledgerErr = j.ledgerForPlans(ctx, c)
 	}
 	for _, s := range c.stacks.Stacks {
 		if len(f.reasons[s.Path]) > 0 || mergeRequest != 0 && f.ledger.Stacks[s.Path].Hold.MergeRequest == mergeRequest {
@@ -78,7 +73,11 @@ func (j *job) propose(ctx context.Context, c *checkout, f changeFacts, chosen []
 	}
 	var plans []*planner.Plan
 	if stacks := j.ownShare(c.inOrder(chosen)); len(stacks) > 0 {
-		err := j.withPlanner(ctx, c, false, func(pl *planner.Planner) error {
+		ledger := f.ledger
+		if f.mergeRequest == 0 {
+			ledger, _ = j.ledgerForPlans(ctx, c)
+		}
+		err := j.withPlanner(ctx, c, planner.Options{Ledger: func() state.Ledger { return ledger }}, func(pl *planner.Planner) error {
 			plans = pl.Plan(j.stop, stacks)
 			return nil
 		})
@@ -111,13 +110,13 @@ func (j *job) propose(ctx context.Context, c *checkout, f changeFacts, chosen []
 	}
 	for _, o := range orphans {
 		if _, removedHere := former[o.Path]; removedHere {
-			p.Findings = append(p.Findings, o.Warning().Masked(j.masker.Mask))
+			p.Findings = append(p.Findings, o.Warning().Masked(j.secrets.Hide))
 		}
 	}
 	if later := slices.DeleteFunc(c.stacks.Dependents(chosen...), func(path string) bool { return slices.Contains(chosen, path) }); len(later) > 0 {
 		p.Findings = append(p.Findings, report.Find(report.Note, report.Dependents).Listing(later))
 	}
-	p.Findings = append(p.Findings, stack.Committed(j.repo.Root, git.Paths(f.changes), j.masker)...)
+	p.Findings = append(p.Findings, stack.Committed(j.repo.Root, git.Paths(f.changes), j.secrets)...)
 	if slices.ContainsFunc(p.Stacks, usable) {
 		p.Findings = append(p.Findings, j.ledgerFindings(f.ledgerErr)...)
 	}
@@ -132,7 +131,7 @@ func (j *job) ledgerFindings(err error) []report.Finding {
 	case errors.Is(err, errNoBucket):
 		return []report.Finding{report.Refuse(report.LedgerHasNoPlace)}
 	default: // that job has another key
-		return []report.Finding{report.Find(report.Warning, report.LedgerUnread).Showing(j.masker.Mask(err.Error()))}
+		return []report.Finding{report.Find(report.Warning, report.LedgerUnread).Showing(j.secrets.Hide(err.Error()))}
 	}
 }
 

@@ -32,11 +32,11 @@ type RenderOptions struct {
 
 // Render prints the comment for a plan, offline. A plan that failed is printed, and is an error too.
 func Render(ctx context.Context, o RenderOptions) error {
-	masker, err := renderMasker(ctx, o.Dir)
+	secrets, err := renderSecrets(ctx, o.Dir)
 	if err != nil {
 		return err
 	}
-	stack, err := o.read(masker)
+	stack, err := o.read(secrets)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err // or the file would be named twice
 	}
@@ -57,7 +57,7 @@ func Render(ctx context.Context, o RenderOptions) error {
 	return nil
 }
 
-func renderMasker(ctx context.Context, dir string) (*secret.Masker, error) {
+func renderSecrets(ctx context.Context, dir string) (*secret.Set, error) {
 	env, err := loadEnv(ctx)
 	if err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (o RenderOptions) source() string {
 	return o.File
 }
 
-func (o RenderOptions) read(masker *secret.Masker) (report.Stack, error) {
+func (o RenderOptions) read(secrets *secret.Set) (report.Stack, error) {
 	var data []byte
 	var err error
 	if o.File == "-" {
@@ -100,9 +100,9 @@ func (o RenderOptions) read(masker *secret.Masker) (report.Stack, error) {
 	if err != nil {
 		return report.Stack{}, err
 	}
-	stack := plan.Report(change.Options{Masker: masker, Harm: harm})
+	stack := plan.Read(change.Options{Secrets: secrets, Harm: harm}).Report()
 	for _, f := range findings {
-		stack.Findings = append(stack.Findings, f.Masked(masker.Mask))
+		stack.Findings = append(stack.Findings, f.Masked(secrets.Hide))
 	}
 	return stack, nil
 }

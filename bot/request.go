@@ -21,6 +21,8 @@ type request struct {
 	survey   *survey
 	// mergeAfter is set if the open merge request is to be merged once all went well.
 	mergeAfter bool
+	// confidential is set if what is only for a drift issue must stay out of the log.
+	confidential bool
 }
 
 // add asks for a stack. All who wait for it are told the outcome.
@@ -87,6 +89,10 @@ func sharedWith(others map[string]state.Ledger, s *stack.Stack) []report.Refusal
 	return nil
 }
 
+func onlyIssues(threads []state.Thread) bool {
+	return !slices.ContainsFunc(threads, func(t state.Thread) bool { return !t.Issue })
+}
+
 // fulfil runs the apply sequence and tells everyone what came of it.
 func (j *job) fulfil(ctx context.Context, r *request) error {
 	var messages []state.Message
@@ -94,11 +100,24 @@ func (j *job) fulfil(ctx context.Context, r *request) error {
 		j.logf("Nothing is due in %s.", j.env.Environment)
 		return j.publishResults(ctx, r, nil)
 	}
+	o := planner.Options{Ledger: r.book.Ledger, Applies: true, SecretVariables: map[string][]string{}}
+	forIssues := map[string]bool{}
+	for _, t := range r.Targets {
+		o.SecretVariables[t.Stack.Path] = t.Review.SecretVariables()
+		if onlyIssues(t.Threads) {
+			forIssues[t.Stack.Path] = true
+		}
+	}
+	if len(forIssues) > 0 {
+		// If GitLab does not say, they count as confidential.
+		r.confidential, _ = j.issuesAreConfidential(ctx, r.checkout.settings.Drift)
+	}
+	o.Confidential = func(stack string) bool { return r.confidential && forIssues[stack] }
 	ran := false
-	err := j.withPlanner(ctx, r.checkout, false, func(p *planner.Planner) error {
+	err := j.withPlanner(ctx, r.checkout, o, func(p *planner.Planner) error {
 		applier := apply.Applier{
 			Env: j.env, Root: j.repo.Root, Settings: r.checkout.settings, Stacks: r.checkout.stacks,
-			Planner: p, Stores: &j.stores, Book: r.book, Masker: j.masker, Logf: j.logf, Now: j.now,
+			Planner: p, Stores: &j.stores, Book: r.book, Secrets: j.secrets, Logf: j.logf, Now: j.now,
 		}
 		messages, ran = applier.Run(j.stop, r.Request), true
 		return nil

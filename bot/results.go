@@ -28,9 +28,8 @@ func (j *job) publishResults(ctx context.Context, r *request, messages []state.M
 	var findings []report.Finding
 	if len(outcomes) > 0 {
 		// The log comes first: it has the result even if GitLab has gone away.
-		result := j.result(r.Origin, j.env.JobURL, outcomes)
-		fmt.Fprintln(j.stdout, render.ResultComment(result))
-		errs = append(errs, j.writeOutput(planFile, []byte(render.ResultFile(result))))
+		j.logResult(r, messages)
+		errs = append(errs, j.writeOutput(planFile, []byte(render.ResultFile(j.result(r.Origin, j.env.JobURL, outcomes)))))
 		findings = j.afterUnmerged(ctx, r, outcomes)
 	}
 	earlier := slices.DeleteFunc(slices.Clone(r.book.Ledger().Untold), func(m state.Message) bool {
@@ -49,9 +48,27 @@ func (j *job) publishResults(ctx context.Context, r *request, messages []state.M
 		}
 	}
 	if len(failed) > 0 {
-		errs = append(errs, fmt.Errorf("not applied: %s; the reasons are above", strings.Join(slices.Compact(failed), ", ")))
+		errs = append(errs, fmt.Errorf("not applied: %s; the result says why", strings.Join(slices.Compact(failed), ", ")))
 	}
 	return errors.Join(errs...)
+}
+
+// logResult prints the outcomes, but for those that go to a confidential issue.
+func (j *job) logResult(r *request, messages []state.Message) {
+	var open []report.Outcome
+	for _, m := range messages {
+		switch path := m.Outcome.Plan.Path; {
+		case r.confidential && len(m.Threads) > 0 && onlyIssues(m.Threads):
+			j.logf("%s: the result is in the confidential issue %s/%s/-/issues/%d", path, j.env.ServerURL, j.env.ProjectPath, m.Threads[0].IID)
+		case r.confidential && opensIssue(m):
+			j.logf("%s: the plan waits in a confidential issue.", path)
+		default:
+			open = append(open, m.Outcome)
+		}
+	}
+	if len(open) > 0 {
+		fmt.Fprintln(j.stdout, render.ResultComment(j.result(r.Origin, j.env.JobURL, open)))
+	}
 }
 
 func outcomesOf(messages []state.Message) []report.Outcome {
@@ -195,5 +212,5 @@ func (t *thread) told(environment string, o report.Outcome) bool {
 	onlyWaits := !slices.ContainsFunc(o.Findings, func(f report.Finding) bool {
 		return f.Kind != report.PartlyApplied && f.Kind != report.AwaitsCommand
 	})
-	return last.Outcomes[path].ID == o.ID || ok && onlyWaits && o.Plan.Planned() && shown.Digest == o.Plan.Digest()
+	return last.Outcomes[path].ID == o.ID || ok && onlyWaits && o.Plan.Planned() && shown.Shows(o.Plan)
 }

@@ -162,5 +162,5 @@ func (j *job) setupAdvice(pipeline templates.Pipeline, wish setup.Wish) error {
 }
 
 func (j *job) setupSay(format string, args ...any) {
-	fmt.Fprintln(j.stdout, j.masker.Mask(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(j.stdout, j.secrets.Hide(fmt.Sprintf(format, args...)))
 }

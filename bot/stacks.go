@@ -81,10 +81,10 @@ func (j *job) list(c *checkout, facts changeFacts) []listedStack {
 			if d.File != "" {
 				place = fmt.Sprintf("%s:%d: ", d.File, d.Line)
 			}
-			item.Problems = append(item.Problems, j.masker.Mask(strings.TrimSuffix(place+d.Summary+": "+d.Detail, ": ")))
+			item.Problems = append(item.Problems, j.secrets.Hide(strings.TrimSuffix(place+d.Summary+": "+d.Detail, ": ")))
 		}
 		for _, f := range s.Findings {
-			item.Problems = append(item.Problems, j.masker.Mask(render.Sentence(j.byline(""), f)))
+			item.Problems = append(item.Problems, j.secrets.Hide(render.Sentence(j.byline(""), f)))
 		}
 		listed = append(listed, item)
 	}

@@ -57,7 +57,7 @@ func (j *job) survey(ctx context.Context, c *checkout, ledger state.Ledger) (*su
 			return nil, err
 		}
 		if s.stacks[st.Path] = p; !p.due() {
-			p.entry.Commit = c.commit
+			p.entry.Commit, p.entry.OldInputs = c.commit, false
 			continue
 		}
 		if stretches[entry.Commit] == nil {
@@ -75,9 +75,11 @@ func (j *job) survey(ctx context.Context, c *checkout, ledger state.Ledger) (*su
 		if p.ahead = since.ahead; since.rewritten {
 			p.pending = []gate.Landing{{Commit: c.commit}}
 		}
-		// A stack that nothing touched since the ledger began is taken as it stands.
-		if neverSeen := !known || ledger.Format == 0; neverSeen && len(p.pending) == 0 && !p.ahead {
-			p.entry.Commit, p.entry.Inputs = c.commit, p.inputs
+		// A stack that nothing touched since the ledger began is taken as it stands, and so is one that
+		// only an upgrade has given another hash.
+		upgraded := entry.OldInputs && entry.Inputs != "" && entry.Hold.MergeRequest == 0
+		if neverSeen := !known || ledger.Format == 0; (neverSeen || upgraded) && len(p.pending) == 0 && !p.ahead {
+			p.entry.Commit, p.entry.Inputs, p.entry.OldInputs = c.commit, p.inputs, false
 		}
 	}
 	s.orphans, err = j.orphans(ctx, c, merged(ledger.Stacks))

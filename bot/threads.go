@@ -2,7 +2,6 @@ package bot
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -52,7 +51,7 @@ func (j *job) thread(ctx context.Context, where state.Thread) (*thread, error) {
 		marker, body, err := report.ReadMarker(note.Body)
 		if err == nil {
 			t.posts = append(t.posts, post{Marker: marker, note: note, body: body, trusted: note.Author.ID == self.ID})
-		} else if !errors.Is(err, report.ErrNoMarker) {
+		} else if marker.Stops(j.env.Environment, err) {
 			return nil, fmt.Errorf("comment %d on %s: %w", note.ID, gitlab.Thread(where), err)
 		}
 	}

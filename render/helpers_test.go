@@ -70,7 +70,7 @@ func unfolded(body string) string {
 }
 
 func reportOf(path string, planJSON []byte) report.Stack {
-	s := must(change.Parse(planJSON)).Report(change.Options{Masker: secret.New(secret.Rules{})})
+	s := must(change.Parse(planJSON)).Read(change.Options{Secrets: secret.New(secret.Rules{})}).Report()
 	s.Path = path
 	return s
 }

@@ -34,6 +34,8 @@ type verdict struct {
 	Counts                                  string
 	Failed, Postponed, Destructive, Harmful int
 	Blocked                                 bool
+	// Providers are as in "hashicorp/null 3.3.0".
+	Providers []string
 }
 
 func (p Plan) write(size int) string {
@@ -42,12 +44,17 @@ func (p Plan) write(size int) string {
 	blocking, warnings := byLevel(append(about("", p.Findings), findingsOf(p.Stacks)...))
 	v := verdict{Plan: p, Counts: w.counts("planned", report.Count(p.Stacks...)), Blocked: len(blocking) > 0}
 	for _, s := range p.Stacks {
+		for provider, version := range s.Providers {
+			v.Providers = append(v.Providers, provider+" "+version)
+		}
 		if s.Failed {
 			v.Failed++
 		} else if s.Postponed {
 			v.Postponed++
 		}
 	}
+	slices.Sort(v.Providers)
+	v.Providers = slices.Compact(v.Providers)
 	for _, c := range changesOf(p.Stacks, (*report.Change).Destructive) {
 		if v.Destructive++; c.Action == report.Update {
 			v.Harmful++

@@ -24,7 +24,7 @@ type Applier struct {
 	Planner  *planner.Planner
 	Stores   *state.Stores
 	Book     *state.Book
-	Masker   *secret.Masker
+	Secrets  *secret.Set
 	Logf     func(format string, args ...any)
 	// Now is GitLab's clock, which the times in review records follow.
 	Now func() time.Time
@@ -117,7 +117,7 @@ func (r *run) admit(ctx context.Context, t Target) *report.Outcome {
 	unplanned := report.Stack{Path: t.Stack.Path, Postponed: true}
 	if t.Settled {
 		earlier := report.Find(report.Note, report.AppliedEarlier, "mr", t.Entry.Hold.MergeRequest, "job", t.Entry.Attempt.JobURL)
-		return new(r.unchanged(ctx, t, report.Stack{Path: t.Stack.Path}, earlier))
+		return new(r.unchanged(ctx, t, report.Stack{Path: t.Stack.Path}, nil, earlier))
 	}
 	standing := t.Standing
 	if r.ShowOnly {
@@ -148,7 +148,7 @@ func (r *run) applyStack(ctx context.Context, t Target, plan *planner.Plan) repo
 	case !plan.Report.Planned() || len(plan.Report.Blocking()) > 0:
 		return r.waiting(t, plan.Report, unfinished...)
 	case len(plan.Report.Changes) == 0 || len(unfinished) > 0 && plan.Report.Digest() == report.Digest{}:
-		return r.unchanged(ctx, t, plan.Report)
+		return r.unchanged(ctx, t, plan.Report, plan.SecretsBefore)
 	case len(unfinished) > 0:
 		return r.waiting(t, plan.Report, unfinished...)
 	case r.ShowOnly:

@@ -9,6 +9,7 @@ import (
 
 	"gitlab.com/tofubot/tofubot/internal/planner"
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/stack"
 	"gitlab.com/tofubot/tofubot/internal/state"
 )
@@ -18,10 +19,10 @@ func (r *run) execute(ctx context.Context, t Target, plan *planner.Plan) report.
 	o := r.outcome(t, report.Started, plan.Report)
 	o.ID = report.ID(o.ID, strconv.FormatInt(r.Env.JobID, 10), r.Now().Format(time.RFC3339Nano))
 	attempt := o.ID
-	guard, err := r.prepare(ctx, t, &o)
+	guard, err := r.prepare(ctx, t, &o, plan.SecretsBefore.With(plan.SecretsAfter))
 	if err != nil {
 		o = r.failed(t, plan.Report, err)
-		r.finish(ctx, t, attempt, &o, loss{})
+		r.finish(ctx, t, attempt, &o, loss{}, nil)
 		return o
 	}
 
@@ -44,7 +45,7 @@ func (r *run) execute(ctx context.Context, t Target, plan *planner.Plan) report.
 	} else if result.KeptLock && lost.rescue == "" {
 		o.Findings = append(o.Findings, r.freeLock(ctx, t, guard.store, began, ended)...)
 	}
-	r.finish(ctx, t, attempt, &o, lost)
+	r.finish(ctx, t, attempt, &o, lost, result.Secrets)
 	if o.Status == report.Failed && lost == (loss{}) && r.stop.Err() == nil {
 		if remainder := r.Planner.Plan(r.stop, []*stack.Stack{t.Stack})[0].Report; remainder.Planned() && len(remainder.Changes) > 0 {
 			o.Remainder = &remainder
@@ -68,10 +69,10 @@ type guard struct {
 }
 
 // prepare writes "started" to the ledger, and copies the state.
-func (r *run) prepare(ctx context.Context, t Target, o *report.Outcome) (guard, error) {
+func (r *run) prepare(ctx context.Context, t Target, o *report.Outcome, secrets secret.Places) (guard, error) {
 	backend := t.Stack.Backend
 	if backend.Type != "s3" {
-		return guard{lock: true}, r.begin(ctx, t, *o)
+		return guard{lock: true}, r.begin(ctx, t, *o, secrets)
 	}
 	store, err := r.Stores.For(backend.Bucket, backend.Settings)
 	if err != nil {
@@ -81,7 +82,7 @@ func (r *run) prepare(ctx context.Context, t Target, o *report.Outcome) (guard, 
 	if err != nil {
 		return guard{}, err
 	}
-	if err := r.begin(ctx, t, *o); err != nil {
+	if err := r.begin(ctx, t, *o, secrets); err != nil {
 		return guard{}, err
 	}
 	o.Findings = append(o.Findings, warnings...)
@@ -111,7 +112,7 @@ func (r *run) dropPlainCopies(ctx context.Context, t Target, store *state.Store,
 		o.StateCopy = ""
 	}
 	if err != nil {
-		o.Findings = append(o.Findings, report.Find(report.Warning, report.PlainCopiesLeft, "folder", store.Address(folder)).Showing(r.Masker.Mask(err.Error())))
+		o.Findings = append(o.Findings, report.Find(report.Warning, report.PlainCopiesLeft, "folder", store.Address(folder)).Showing(r.Secrets.Hide(err.Error())))
 	} else if len(deleted) > 0 {
 		o.Findings = append(o.Findings, report.Find(report.Note, report.PlainCopiesGone, "folder", store.Address(folder)))
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/state"
 )
 
@@ -26,14 +27,14 @@ func (r *run) attempt(t Target, o report.Outcome) state.Attempt {
 }
 
 // begin writes down, before the tool starts, all that must be known if this job is killed.
-func (r *run) begin(ctx context.Context, t Target, o report.Outcome) error {
+func (r *run) begin(ctx context.Context, t Target, o report.Outcome, secrets secret.Places) error {
 	return r.Book.Update(ctx, func(l *state.Ledger) error {
 		if err := undisturbed(l, t); err != nil {
 			return err
 		}
 		l.Handle(r.Origin.Command)
 		l.Edit(t.Stack.Path, func(e *state.Entry) {
-			e.Attempt, e.Inputs = r.attempt(t, o), ""
+			e.Attempt, e.Inputs, e.Secrets = r.attempt(t, o), "", e.Secrets.With(secrets)
 			e.Bucket, e.Key = t.Stack.Backend.Bucket, t.Stack.Backend.Key
 			if r.Unmerged != 0 {
 				e.Hold, e.Commit = state.Hold{MergeRequest: r.Unmerged}, cmp.Or(e.Commit, r.Base)
@@ -51,12 +52,15 @@ func (r *run) begin(ctx context.Context, t Target, o report.Outcome) error {
 }
 
 // finish writes down how an attempt ended. If that fails, the attempt stays unfinished, which is safe.
-func (r *run) finish(ctx context.Context, t Target, attemptID string, o *report.Outcome, lost loss) {
+func (r *run) finish(ctx context.Context, t Target, attemptID string, o *report.Outcome, lost loss, secrets secret.Places) {
 	err := r.Book.Update(ctx, func(l *state.Ledger) error {
 		if l.Stacks[t.Stack.Path].Attempt.ID != attemptID {
 			return nil
 		}
 		l.Edit(t.Stack.Path, func(e *state.Entry) {
+			if secrets != nil && lost == (loss{}) {
+				e.Secrets = secrets
+			}
 			switch e.Attempt = r.attempt(t, *o); o.Status {
 			case report.Applied:
 				r.settle(e, t)
@@ -75,13 +79,13 @@ func (r *run) finish(ctx context.Context, t Target, attemptID string, o *report.
 		return nil
 	})
 	if err != nil {
-		o.Findings = append(o.Findings, report.Refuse(report.NotRecorded).Showing(r.Masker.Mask(err.Error())))
+		o.Findings = append(o.Findings, report.Refuse(report.NotRecorded).Showing(r.Secrets.Hide(err.Error())))
 	}
 }
 
 func (r *run) settle(e *state.Entry, t Target) {
 	e.Bucket, e.Key, e.Commit, e.Inputs = t.Stack.Backend.Bucket, t.Stack.Backend.Key, r.Base, t.Inputs
-	e.Hold, e.Recheck, e.Spent = state.Hold{}, state.Recheck{}, time.Time{}
+	e.Hold, e.Recheck, e.Spent, e.OldInputs = state.Hold{}, state.Recheck{}, time.Time{}, false
 	if r.Unmerged != 0 {
 		e.Hold = state.Hold{MergeRequest: r.Unmerged, Head: r.Origin.Commit}
 	}
@@ -94,7 +98,7 @@ func (r *run) queue(l *state.Ledger, t Target, o report.Outcome) {
 	}
 	changes := slices.Clone(o.Plan.Changes)
 	for i := range changes {
-		changes[i].Lines, changes[i].Hash = nil, report.Digest{}
+		changes[i].Lines, changes[i].Compared = nil, report.Compared{}
 	}
 	o.Plan, o.Remainder = report.Stack{Path: o.Plan.Path, Changes: changes}, nil
 	l.Untold = append(l.Untold, r.message(t, o))

@@ -41,7 +41,7 @@ func (r *run) lockRefusal(ctx context.Context, t Target, wait time.Duration) ([]
 	if lock == nil {
 		return nil, nil
 	}
-	return []report.Refusal{gate.Locked(t.Stack.Path, *lock, t.Entry, t.Running, r.Now()).Masked(r.Masker.Mask)}, nil
+	return []report.Refusal{gate.Locked(t.Stack.Path, *lock, t.Entry, t.Running, r.Now()).Masked(r.Secrets.Hide)}, nil
 }
 
 // freeLock removes the lock that the tool took while it ran and could not release, or else warns of it.
@@ -54,7 +54,7 @@ func (r *run) freeLock(ctx context.Context, t Target, store *state.Store, began,
 		err = store.Unlock(ctx, t.Stack.Backend.Key, lock.ID)
 	}
 	if err != nil {
-		return []report.Finding{report.Find(report.Warning, report.LockLeft, "stack", t.Stack.Path).Showing(r.Masker.Mask(err.Error()))}
+		return []report.Finding{report.Find(report.Warning, report.LockLeft, "stack", t.Stack.Path).Showing(r.Secrets.Hide(err.Error()))}
 	}
 	return nil
 }

@@ -56,7 +56,7 @@ func (r *run) secure(ctx context.Context, t Target, g guard, errored []byte, o *
 	}
 	finding := report.Refuse(kind, "stack", t.Stack.Path, "file", file, "variable", variable,
 		"job", r.Env.JobURL, "overwritten", errors.Is(failure, state.ErrConflict))
-	o.Findings = append(o.Findings, finding.Showing(r.Masker.Mask(failure.Error())), r.restoreSteps(t.Stack, g.store, file, errored))
+	o.Findings = append(o.Findings, finding.Showing(r.Secrets.Hide(failure.Error())), r.restoreSteps(t.Stack, g.store, file, errored))
 	return file
 }
 
@@ -73,5 +73,5 @@ func (r *run) restoreSteps(s *stack.Stack, store *state.Store, file string, erro
 		upload = store.UploadByHand(plain, s.Backend.Key)
 	}
 	steps := fmt.Sprintf("age --decrypt --output %s %s\n%s\nrm %[1]s", plain, file, upload)
-	return report.Find(report.Warning, report.RestoreSteps, "stack", s.Path).Showing(r.Masker.Mask(steps))
+	return report.Find(report.Warning, report.RestoreSteps, "stack", s.Path).Showing(r.Secrets.Hide(steps))
 }

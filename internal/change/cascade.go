@@ -11,19 +11,17 @@ import (
 
 // cascade works out which replacement leads to which.
 type cascade struct {
-	modules   map[string]*configModule // by prefix
-	resources map[string]*configResource
-	replaced  map[string][]*tfjson.ResourceChange // by address without keys
+	*flow
+	replaced map[string][]*tfjson.ResourceChange // by address without keys
 	// producers are, by value, the replaced resources that will get a new value in place of it.
 	producers map[string]*tfjson.ResourceChange
 	lengths   map[int]bool // of those values
 }
 
 // cascadeRoots maps each address that is replaced because another is to the first in that chain.
-func (p *Plan) cascadeRoots() map[string]string {
+func (p *Plan) cascadeRoots(f *flow) map[string]string {
 	c := cascade{
-		modules: map[string]*configModule{}, resources: map[string]*configResource{},
-		replaced: map[string][]*tfjson.ResourceChange{}, producers: map[string]*tfjson.ResourceChange{}, lengths: map[int]bool{},
+		flow: f, replaced: map[string][]*tfjson.ResourceChange{}, producers: map[string]*tfjson.ResourceChange{}, lengths: map[int]bool{},
 	}
 	var all []*tfjson.ResourceChange
 	for i := range p.Resources {
@@ -32,12 +30,6 @@ func (p *Plan) cascadeRoots() map[string]string {
 			c.index(r)
 		}
 	}
-	p.Configuration.Root.walk("", func(prefix string, module *configModule) {
-		c.modules[prefix] = module
-		for i := range module.Resources {
-			c.resources[prefix+module.Resources[i].Address] = &module.Resources[i]
-		}
-	})
 	roots := map[string]string{}
 	for _, r := range all {
 		if cause := c.cause(r); cause != nil {
@@ -87,19 +79,14 @@ func (c *cascade) index(r *tfjson.ResourceChange) {
 
 // cause returns the replaced resource that feeds an attribute which forces r's replacement.
 func (c *cascade) cause(r *tfjson.ResourceChange) *tfjson.ResourceChange {
-	block, prefix := withoutKeys(r.Address), ""
-	if r.ModuleAddress != "" {
-		prefix = withoutKeys(r.ModuleAddress) + "."
-	}
+	block := withoutKeys(r.Address)
 	var found *tfjson.ResourceChange
 	for _, name := range forcingAttributes(r) {
 		if !holdsUnknown(attribute(r.Change.AfterUnknown, name)) {
 			continue
 		}
-		if config := c.resources[block]; config != nil {
-			if source := c.follow(prefix, config.Expressions[name], r); source != nil {
-				return source
-			}
+		if source := c.follow(block, name); source != nil {
+			return source
 		}
 		// The plan does not show what locals refer to, but the old value gives its source away.
 		secret.EachLeaf(attribute(r.Change.Before, name), func(leaf string) {
@@ -147,35 +134,16 @@ func holdsUnknown(marks any) bool {
 	return marks == true
 }
 
-// follow looks for a replaced resource behind an expression, through module variables and outputs.
-func (c *cascade) follow(prefix string, expression any, from *tfjson.ResourceChange) *tfjson.ResourceChange {
-	type step struct {
-		prefix     string
-		expression any
-	}
-	seen := map[string]bool{}
-	for queue := []step{{prefix, expression}}; len(queue) > 0; queue = queue[1:] {
-		at, references := queue[0].prefix, []string(nil)
-		secret.EachLeaf(queue[0].expression, func(leaf string) { references = append(references, withoutKeys(leaf)) })
-		slices.Sort(references)
-		for _, reference := range references {
-			parts := strings.Split(reference, ".")
-			if len(parts) < 2 || seen[at+reference] {
-				continue
-			}
-			seen[at+reference] = true
-			switch name := parts[0] + "." + parts[1]; {
-			case parts[0] == "var" && at != "":
-				parent := at[:strings.LastIndex("."+strings.TrimSuffix(at, "."), ".module.")]
-				if module := c.modules[parent]; module != nil {
-					call := strings.TrimSuffix(strings.TrimPrefix(at[len(parent):], "module."), ".")
-					queue = append(queue, step{parent, module.Calls[call].Expressions[parts[1]]})
-				}
-			case parts[0] == "module" && len(parts) > 2 && c.modules[at+name+"."] != nil:
-				queue = append(queue, step{at + name + ".", c.modules[at+name+"."].Outputs[parts[2]].Expression})
-			case len(c.replaced[at+name]) > 0 && at+name != withoutKeys(from.Address):
-				return c.replaced[at+name][0]
-			}
+// follow looks for a replaced resource behind an attribute, through variables, locals and outputs.
+func (c *cascade) follow(block, attribute string) *tfjson.ResourceChange {
+	seen := map[node]bool{}
+	for queue := slices.Clone(c.sources[node{block, attribute}]); len(queue) > 0; queue = queue[1:] {
+		switch n := queue[0]; {
+		case seen[n]:
+		case len(c.replaced[n.block]) > 0 && n.block != block:
+			return c.replaced[n.block][0]
+		case c.resources[n.block] == nil:
+			seen[n], queue = true, append(queue, c.sources[n]...)
 		}
 	}
 	return nil

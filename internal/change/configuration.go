@@ -15,21 +15,32 @@ type configModule struct {
 	Resources []configResource `json:"resources"`
 	Calls     map[string]struct {
 		Expressions map[string]any `json:"expressions"`
+		ForEach     any            `json:"for_each_expression"`
 		Module      *configModule  `json:"module"`
 	} `json:"module_calls"`
-	Variables map[string]struct {
-		Default   any  `json:"default"`
-		Sensitive bool `json:"sensitive"`
-	} `json:"variables"`
-	Outputs map[string]struct {
-		Expression any  `json:"expression"`
-		Sensitive  bool `json:"sensitive"`
+	Variables map[string]configVariable `json:"variables"`
+	Outputs   map[string]struct {
+		Expression any `json:"expression"`
 	} `json:"outputs"`
+}
+
+type configVariable struct {
+	Default   any  `json:"default"`
+	Sensitive bool `json:"sensitive"`
+}
+
+func (m *configModule) variables() map[string]configVariable {
+	if m == nil {
+		return nil
+	}
+	return m.Variables
 }
 
 type configResource struct {
 	Address      string         `json:"address"`
 	Expressions  map[string]any `json:"expressions"`
+	ForEach      any            `json:"for_each_expression"`
+	Provider     string         `json:"provider_config_key"`
 	Provisioners []struct {
 		Type string `json:"type"`
 	} `json:"provisioners"`

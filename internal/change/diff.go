@@ -7,20 +7,15 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
 
-// inlineWidth is how long a list or an object may be and still take one line.
-const inlineWidth = 60
-
 // printer turns two values into the lines of a diff.
 type printer struct {
-	reader *reader
-	lines  []report.Line
-	depth  int
+	*display
+	lines []report.Line
+	depth int
 }
 
 // identifying are the unchanged attributes that tell a reader which object this is.
 var identifying = []string{"id", "name"}
-
-func (p *printer) mask(s string) string { return p.reader.masker.Mask(s) }
 
 func (p *printer) emit(line report.Line) {
 	line.Depth = p.depth
@@ -38,29 +33,23 @@ func (p *printer) nest(op report.Op, key, open, end string, body func()) {
 	p.emit(report.Line{Op: op, Text: end})
 }
 
-func (p *printer) inline(v *value) string {
-	var out strings.Builder
-	v.writeInline(&out, p.mask)
-	return out.String()
-}
-
 // attributes prints the difference between two states of a resource; either may be nil.
 // forces lists the attributes that force its replacement.
 func (p *printer) attributes(before, after *value, forces []string) {
-	if before != nil && after != nil {
+	if !before.null() && !after.null() {
 		if before.is(object) && after.is(object) {
-			p.fields(before, after, forces)
+			p.fields(before, after, forces, identifying)
 		} else {
 			p.diff("", before, after)
 		}
 		return
 	}
 	op, v := report.Added, after
-	if after == nil {
+	if after.null() {
 		op, v = report.Removed, before
 	}
 	if !v.is(object) {
-		if v != nil {
+		if !v.null() {
 			p.whole(op, "", v)
 		}
 		return
@@ -68,9 +57,9 @@ func (p *printer) attributes(before, after *value, forces []string) {
 	var later []string
 	for i, key := range v.keys {
 		if v.items[i].is(unknown) {
-			later = append(later, keyText(p.mask(key)))
+			later = append(later, p.key(key))
 		} else if !v.items[i].empty() {
-			p.whole(op, keyText(p.mask(key)), v.items[i])
+			p.whole(op, p.key(key), v.items[i])
 		}
 	}
 	if len(later) > 0 {
@@ -78,22 +67,23 @@ func (p *printer) attributes(before, after *value, forces []string) {
 	}
 }
 
-func (p *printer) fields(before, after *value, forces []string) {
+// fields prints the changed fields of an object, and of the others those that are listed in context.
+func (p *printer) fields(before, after *value, forces, context []string) {
 	keys := keysOf(before, after)
 	// A change from null to empty is noise, unless it is all there is.
 	changed := differ
 	if !slices.ContainsFunc(keys, func(key string) bool { return differ(before.field(key), after.field(key)) }) {
-		changed = func(a, b *value) bool { return a.sum() != b.sum() }
+		changed = func(a, b *value) bool { return a.exactSum() != b.exactSum() }
 	}
 	unchanged := 0
 	for _, key := range keys {
 		a, b, first := before.field(key), after.field(key), len(p.lines)
 		switch forced := slices.Contains(forces, key); {
-		case changed(a, b) || forced && a.sum() != b.sum():
-			p.diff(keyText(p.mask(key)), a, b)
+		case changed(a, b) || forced && a.exactSum() != b.exactSum():
+			p.diff(p.key(key), a, b)
 			p.lines[first].Forces = forced
-		case b.is(str) && !b.empty() && slices.Contains(identifying, key):
-			p.emit(report.Line{Op: report.Same, Key: key, Text: p.inline(b)})
+		case !b.empty() && !b.hidden() && slices.Contains(context, key) && p.fitsLine(b):
+			p.emit(report.Line{Op: report.Same, Key: p.key(key), Text: p.inline(b)})
 		case !b.empty():
 			unchanged++
 		}
@@ -110,12 +100,12 @@ func (p *printer) skip(count int) {
 // diff prints at least one line.
 func (p *printer) diff(key string, before, after *value) {
 	switch {
-	case before == nil:
+	case before.null():
 		p.whole(report.Added, key, after)
-	case after == nil:
+	case after.null():
 		p.whole(report.Removed, key, before)
 	case before.is(object) && after.is(object):
-		p.nest(report.Changed, key, "{", "}", func() { p.fields(before, after, nil) })
+		p.nest(report.Changed, key, "{", "}", func() { p.fields(before, after, nil, identifying) })
 	case before.is(list) && after.is(list):
 		p.nest(report.Changed, key, "[", "]", func() { p.items(before.items, after.items) })
 	case before.is(str) && after.is(str) && p.strings(key, before, after):
@@ -127,53 +117,40 @@ func (p *printer) diff(key string, before, after *value) {
 	}
 }
 
-func (p *printer) fitsLine(v *value) bool {
-	if v.is(list) || v.is(object) {
-		nested := slices.ContainsFunc(v.items, func(item *value) bool { return item != nil && len(item.items) > 0 })
-		return !nested && len(v.items) < inlineWidth && len(p.inline(v)) <= inlineWidth
-	}
-	return !v.is(str) || !isMultiline(v.text)
-}
-
 // whole prints a value that comes or goes as one.
 func (p *printer) whole(op report.Op, key string, v *value) {
-	if document := p.embeddedJSON(v); document != nil {
-		p.nest(op, key, "jsonencode(", ")", func() { p.whole(op, "", document) })
-		return
-	}
-	switch {
-	case p.fitsLine(v):
+	switch inner, wrapper := p.opened(v); {
+	case wrapper != jsonWrapper && p.fitsLine(v):
 		p.emit(report.Line{Op: op, Key: key, Text: p.inline(v)})
+	case inner != nil:
+		p.nest(op, key, wrapper+"(", ")", func() { p.whole(op, "", inner) })
 	case v.is(str):
-		p.nest(op, key, "<<-EOT", "EOT", func() { p.textLines(op, splitLines(p.mask(v.text))) })
+		p.nest(op, key, "<<-EOT", "EOT", func() { p.textLines(op, splitLines(p.text(v))) })
 	default:
 		brackets := v.brackets()
 		p.nest(op, key, brackets[:1], brackets[1:], func() {
-			for i, item := range v.items {
+			for _, i := range v.present() {
 				itemKey := ""
 				if v.kind == object {
-					itemKey = keyText(p.mask(v.keys[i]))
+					itemKey = p.key(v.keys[i])
 				}
-				p.whole(op, itemKey, item)
+				p.whole(op, itemKey, v.items[i])
 			}
 		})
 	}
 }
 
-// items prints two lists. The plan does not say which lists are sets, so an item that only moved
-// is not shown as removed and added.
+// items prints two lists. An item that only moved is not shown as removed and added.
 func (p *printer) items(before, after []*value) {
-	removed, added := unmatched(before, after)
-	keptBefore, _ := unmatched(before, removed)
-	keptAfter, _ := unmatched(after, added)
-	reordered := !slices.EqualFunc(keptBefore, keptAfter, func(a, b *value) bool { return a.sum() == b.sum() })
-	if reordered && len(removed)+len(added) == 0 {
-		p.emit(report.Line{Op: report.Changed, Key: "(order)", Old: p.inline(&value{kind: list, items: before}), Text: p.inline(&value{kind: list, items: after})})
-		return
+	a := align(before, after, (*value).sum)
+	if len(a.removed)+len(a.added)+len(a.movedTo) == 0 {
+		a = align(before, after, (*value).exactSum)
 	}
-	for _, old := range removed {
-		if i := counterpart(old, added, len(removed) == 1); i >= 0 {
-			p.diff("", old, added[i])
+	added, varying := a.added, varyingKeys(before, after)
+	for _, old := range a.removed {
+		if i := counterpart(old, added, len(a.removed) == 1); i >= 0 {
+			edited := added[i]
+			p.nest(report.Changed, "", "{", "}", func() { p.fields(old, edited, nil, p.telling(old, edited, varying)) })
 			copy(added[1:], added[:i]) // i is small, and the list may be long
 			added = added[1:]
 		} else {
@@ -183,10 +160,37 @@ func (p *printer) items(before, after []*value) {
 	for _, item := range added {
 		p.whole(report.Added, "", item)
 	}
-	if reordered {
-		p.emit(report.Line{Op: report.Changed, Text: "(the other items change their order)"})
+	if len(a.movedTo) > 0 {
+		p.emit(report.Line{
+			Op: report.Changed, Key: "(order)", Old: p.inline(&value{kind: list, items: a.movedFrom}), Text: p.inline(&value{kind: list, items: a.movedTo}),
+		})
 	}
-	p.skip(len(keptAfter))
+	p.skip(a.kept - len(a.movedTo))
+}
+
+// varyingKeys returns the fields in which the objects of a list are not all alike.
+func varyingKeys(lists ...[]*value) map[string]bool {
+	varying := map[string]bool{}
+	for _, items := range lists {
+		for _, item := range items {
+			for _, key := range keysOf(items[0], item) {
+				varying[key] = varying[key] || items[0].field(key).sum() != item.field(key).sum()
+			}
+		}
+	}
+	return varying
+}
+
+// telling returns the unchanged fields that tell an edited item from the others.
+func (p *printer) telling(old, edited *value, varying map[string]bool) []string {
+	const most = 8
+	keys := slices.Clone(identifying)
+	for i, key := range edited.keys {
+		if field := edited.items[i]; len(keys) < most && varying[key] && !differ(old.field(key), field) && !field.empty() && p.fitsLine(field) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 // counterpart finds the added object that is the old one, edited. It returns -1 if there is none.
@@ -198,11 +202,11 @@ func counterpart(old *value, added []*value, onlyRemoval bool) int {
 		return 0
 	}
 	const lookAhead = 50 // keeps a long list from taking quadratic time
-	best, most := -1, (len(old.keys)-1)/2
+	best, most := -1, (len(old.present())-1)/2
 	for i, candidate := range added[:min(len(added), lookAhead)] {
 		same := 0
 		for k, key := range old.keys {
-			if candidate.field(key).sum() == old.items[k].sum() {
+			if candidate.is(object) && !old.items[k].null() && candidate.field(key).sum() == old.items[k].sum() {
 				same++
 			}
 		}

@@ -29,6 +29,11 @@ func TestWhatAReviewerSeesChangesTheDigest(t *testing.T) {
 		update(`{"a":1}`, `{}`), update(`{"a":1}`, `{}`, `"after_unknown":{"a":true}`),
 		update(`{"a":[1,2]}`, `{"a":[2,1]}`), update(`{"a":[1,2]}`, `{"a":[1,2,3]}`), update(`{"a":[1,2]}`, `{"a":[1]}`),
 		update(`{}`, `{"a":"{\"secret\":true,\"port\":1}"}`), update(`{}`, `{"a":"{\"secret\":true,\"port\":2}"}`),
+		update(`{}`, `{"password":"one"}`), update(`{}`, `{"password":"two"}`), update(`{}`, `{"a":"token=one"}`), update(`{}`, `{"a":"token=two"}`),
+		update(`{"a":[{"port":22,"open":false}]}`, `{"a":[{"port":22,"open":true}]}`), update(`{"a":[{"port":443,"open":false}]}`, `{"a":[{"port":443,"open":true}]}`),
+		update(`{"a":[1,2,3]}`, `{"a":[2,1,3,4]}`), update(`{"a":[1,2,3]}`, `{"a":[1,2,3,4]}`),
+		update(`{"t":{"a":"1"}}`, `{"t":{"a":"2"}}`), update(`{"t":{"a":"1"}}`, `{"t":{"a":"2","b":""}}`),
+		update(`{"a":"{\"n\":1}"}`, `{"a":"{\"n\":2,\"x\":null}"}`), update(`{"a":"{\"n\":1}"}`, `{"a":"{\"n\":2,\"x\":[]}"}`), update(`{"a":"{\"n\":1}"}`, `{"a":"{\"n\":2}"}`),
 		`"output_changes":{"o":{"actions":["update"],"before":1,"after":2}}`,
 		`"output_changes":{"o":{"actions":["update"],"before":1,"after":3}}`,
 	} {
@@ -46,10 +51,15 @@ func TestWhatAReviewerCannotSeeDoesNot(t *testing.T) {
 		return change.Options{Checkout: checkout, Ignore: text.NewWildcards("a.b.stamp")}
 	}
 	for name, plans := range map[string][2]string{
-		"order":             {resources(a, b), resources(b, a)},
-		"unchanged values":  {update(`{"a":1,"seen":1}`, `{"a":2,"seen":1}`), update(`{"a":1,"seen":2}`, `{"a":2,"seen":2}`)},
-		"null or empty":     {update(`{"a":1,"t":null}`, `{"a":2,"t":[]}`), update(`{"a":1}`, `{"a":2}`)},
-		"a secret's value":  {update(`{}`, `{"password":"one"}`), update(`{}`, `{"password":"two"}`)},
+		"order":            {resources(a, b), resources(b, a)},
+		"unchanged values": {update(`{"a":1,"seen":1}`, `{"a":2,"seen":1}`), update(`{"a":1,"seen":2}`, `{"a":2,"seen":2}`)},
+		"null or empty":    {update(`{"a":1,"t":null}`, `{"a":2,"t":[]}`), update(`{"a":1}`, `{"a":2}`)},
+		"a marked value":   {update(`{}`, `{"a":"one"}`, `"after_sensitive":{"a":true}`), update(`{}`, `{"a":"two"}`, `"after_sensitive":{"a":true}`)},
+		"other items":      {update(`{"a":["x","y"]}`, `{"a":["x","z"]}`), update(`{"a":["w","y"]}`, `{"a":["w","z"]}`)},
+		"other fields of the one block": {
+			update(`{"spec":[{"n":1,"pod":[{"image":"a"}]}]}`, `{"spec":[{"n":1,"pod":[{"image":"b"}]}]}`),
+			update(`{"spec":[{"n":2,"pod":[{"image":"a"}]}]}`, `{"spec":[{"n":2,"pod":[{"image":"b"}]}]}`),
+		},
 		"the checkout":      {update(`{}`, `{"a":"/builds/1/x"}`), update(`{}`, `{"a":"/builds/2/x"}`)},
 		"an ignored value":  {update(`{}`, `{"a":1,"stamp":"mon"}`), update(`{}`, `{"a":1,"stamp":"tue"}`)},
 		"only such a value": {update(`{}`, `{"stamp":"mon"}`), resources()},
@@ -66,14 +76,13 @@ func TestWhatAReviewerCannotSeeDoesNot(t *testing.T) {
 // Each job's credentials happen to be words in the plan, so the two jobs show different text.
 func TestDifferentCredentialsGiveEqualDigests(t *testing.T) {
 	job := func(credential, login, shared string) report.Stack {
-		m := secret.New(secret.Rules{}, credential).Fork()
-		m.Add(login) // as from a var file, before the plan
+		m := secret.New(secret.Rules{}, credential).Child()
 		return readWith(t, update(`{"name":"old-name"}`, `{"name":"blue-team green-team red-team gold-team","cmd":"login `+shared+`"}`)+`,
 			"variables":{"password":{"value":"`+login+`"},"api_token":{"value":"`+shared+`"}},
 			"configuration":{
 				"provider_config":{"p":{"expressions":{"password":{"references":["var.password"]},"token":{"references":["var.api_token"]}}}},
 				"root_module":{"resources":[{"address":"a.b","expressions":{"cmd":{"references":["var.api_token"]}}}]}}`,
-			change.Options{Masker: m})
+			change.Options{Secrets: m})
 	}
 	plan, apply := job("blue-team", "red-team", "reader-token"), job("green-team", "gold-team", "writer-token")
 	if plan.Digest() != apply.Digest() {
@@ -84,10 +93,23 @@ func TestDifferentCredentialsGiveEqualDigests(t *testing.T) {
 	}
 }
 
+func TestADigestDependsOnTheKey(t *testing.T) {
+	keyed := func(token string) report.Stack {
+		return readWith(t, update(`{}`, `{"password":"a"}`), change.Options{Key: report.NewKey(token)})
+	}
+	a, b := keyed("one token"), keyed("another")
+	if a.Digest() == b.Digest() || a.Key == b.Key || a.Changes[0].Parts["password"] == b.Changes[0].Parts["password"] {
+		t.Error("something of a record is the same under two keys")
+	}
+	if a.Changes[0].Fingerprint != b.Changes[0].Fingerprint || a.Changes[0].Fingerprint != read(t, update(`{}`, `{"password":"b"}`)).Changes[0].Fingerprint {
+		t.Error("the fingerprint depends on the key, or on what is hidden")
+	}
+}
+
 // Records in merge requests hold these sums, so a release that changes this one refuses reviewed plans.
 func TestDigestStaysAsItIs(t *testing.T) {
 	s := read(t, update(`{"id":"1","a":[{"n":1}],"password":"x"}`, `{"id":"1","a":[{"n":2}],"password":"y","t":{"k":"é"}}`, `"after_unknown":{"ip":true}`))
-	if got := s.Digest().String(); got != "63578e8ff91b5679db39eb386adf07406795c55de35a10ca92ce20d938cf9e72" {
+	if got := s.Digest().String(); got != "6f346d018394b8592f6a748fc32aff56d11221769ae0125153dd9be3e6037336" {
 		t.Errorf("got %s", got)
 	}
 }

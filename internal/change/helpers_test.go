@@ -12,7 +12,7 @@ import (
 )
 
 // parse takes the top-level fields of a plan.
-func parse(t *testing.T, fields string) *change.Plan {
+func parse(t testing.TB, fields string) *change.Plan {
 	t.Helper()
 	p, err := change.Parse([]byte(`{"format_version":"1.2","planned_values":{},` + fields + `}`))
 	if err != nil {
@@ -21,17 +21,17 @@ func parse(t *testing.T, fields string) *change.Plan {
 	return p
 }
 
-func read(t *testing.T, fields string) report.Stack {
+func read(t testing.TB, fields string) report.Stack {
 	t.Helper()
 	return readWith(t, fields, change.Options{})
 }
 
-func readWith(t *testing.T, fields string, o change.Options) report.Stack {
+func readWith(t testing.TB, fields string, o change.Options) report.Stack {
 	t.Helper()
-	if o.Masker == nil {
-		o.Masker = secret.New(secret.Rules{})
+	if o.Secrets == nil {
+		o.Secrets = secret.New(secret.Rules{})
 	}
-	return parse(t, fields).Report(o)
+	return parse(t, fields).Read(o).Report()
 }
 
 func resource(address, actions, fields string) string {
@@ -69,7 +69,7 @@ func diffText(c report.Change) string {
 }
 
 // everything is all that a report could ever show.
-func everything(t *testing.T, v any) string {
+func everything(t testing.TB, v any) string {
 	t.Helper()
 	data, err := json.Marshal(v)
 	if err != nil {

@@ -2,8 +2,11 @@ package change
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	tfjson "github.com/hashicorp/terraform-json"
 )
 
@@ -35,20 +38,41 @@ func withoutKeys(address string) string {
 	if !strings.Contains(address, "[") {
 		return address
 	}
-	var out strings.Builder
-	inKey, inString := false, false
-	for i := 0; i < len(address); i++ {
-		switch c := address[i]; {
-		case inString && c == '\\':
-			i++
-		case inKey && c == '"':
-			inString = !inString
-		case inString:
-		case c == '[' || c == ']':
-			inKey = c == '['
-		case !inKey:
-			out.WriteByte(c)
+	traversal, _ := hclsyntax.ParseTraversalAbs([]byte(address), "", hcl.InitialPos)
+	var names []string
+	for _, step := range traversal {
+		switch step := step.(type) {
+		case hcl.TraverseRoot:
+			names = append(names, step.Name)
+		case hcl.TraverseAttr:
+			names = append(names, step.Name)
 		}
 	}
-	return out.String()
+	return strings.Join(names, ".")
+}
+
+// trail leads to a value in a resource. The items of lists add nothing to it. The nil trail is the resource.
+type trail struct {
+	parent *trail
+	key    string
+	depth  int
+}
+
+func (p *trail) to(key string) *trail {
+	if p == nil {
+		return &trail{key: key, depth: 1}
+	}
+	return &trail{p, key, p.depth + 1}
+}
+
+// String is as in ".a.b". An output's value has the empty key, which is left out.
+func (p *trail) String() string {
+	var keys []string
+	for ; p != nil; p = p.parent {
+		if p.key != "" || p.parent != nil {
+			keys = append(keys, "."+p.key)
+		}
+	}
+	slices.Reverse(keys)
+	return strings.Join(keys, "")
 }

@@ -1,5 +1,5 @@
-// Package change turns the tool's plan JSON into masked changes, each with a hash of what a
-// reviewer could see.
+// Package change turns the tool's plan JSON into changes. What is hidden in them, and what their
+// hashes compare, are two decisions.
 package change
 
 import (
@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
@@ -16,7 +17,6 @@ import (
 // The limits on a plan. Past them it is refused, not cut.
 const (
 	MaxSize    = 512 << 20
-	MaxDepth   = 200
 	MaxChanges = 100_000
 )
 
@@ -51,6 +51,7 @@ type stateModule struct {
 	Resources []struct {
 		Address string          `json:"address"`
 		Mode    string          `json:"mode"`
+		Type    string          `json:"type"`
 		Values  json.RawMessage `json:"values"`
 		Marks   json.RawMessage `json:"sensitive_values"`
 	} `json:"resources"`
@@ -99,8 +100,8 @@ func Parse(data []byte) (*Plan, error) {
 		return nil, errors.New("more text follows the plan's JSON; write one plan to a file of its own with " + showCommand)
 	case p.FormatVersion == "" || !bool(document.PlannedValues) && p.Resources == nil && p.Outputs == nil && p.Invocations == nil && !p.Errored:
 		return nil, errors.New("this JSON is not a plan; run `tofu plan -out=PLANFILE`, then " + showCommand)
-	case !strings.HasPrefix(p.FormatVersion, "0.") && !strings.HasPrefix(p.FormatVersion, "1."):
-		return nil, fmt.Errorf("the plan has format %q, and this tofubot reads 0.x and 1.x; upgrade tofubot", p.FormatVersion)
+	case !strings.HasPrefix(p.FormatVersion, "1."):
+		return nil, fmt.Errorf("the plan has format %q, and this tofubot reads 1.x; upgrade the older of tofubot and the tool", p.FormatVersion)
 	case len(p.Resources) > MaxChanges:
 		return nil, fmt.Errorf("the plan has %d resources, over the limit of %d; split the stack", len(p.Resources), MaxChanges)
 	}
@@ -109,6 +110,9 @@ func Parse(data []byte) (*Plan, error) {
 			return nil, fmt.Errorf("entry %d of resource_changes has no address or no change; write the plan again with %s", i+1, showCommand)
 		}
 	}
+	// An ephemeral resource is opened in every run, and is in no state.
+	p.Resources = slices.DeleteFunc(p.Resources, func(r tfjson.ResourceChange) bool { return r.Mode == "ephemeral" })
+	p.Drift = slices.DeleteFunc(p.Drift, func(r tfjson.ResourceChange) bool { return r.Change == nil })
 	return p, nil
 }
 
@@ -120,28 +124,8 @@ func recognise(data []byte) error {
 		return errors.New("this is a binary plan file; convert it with " + showCommand)
 	case data[0] != '{':
 		return errors.New("this is not plan JSON, which starts with {; run `tofu plan -out=PLANFILE`, then " + showCommand)
-	case nestsDeeperThan(data, MaxDepth):
-		return fmt.Errorf("the JSON nests deeper than the limit of %d levels; flatten the value that does", MaxDepth)
 	}
 	return nil
-}
-
-func nestsDeeperThan(data []byte, limit int) bool {
-	depth, inString := 0, false
-	for i := 0; i < len(data) && depth <= limit; i++ {
-		switch c := data[i]; {
-		case c == '"':
-			inString = !inString
-		case inString && c == '\\':
-			i++
-		case inString:
-		case c == '{' || c == '[':
-			depth++
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return depth > limit
 }
 
 // decode reads JSON with its numbers exact. It gives nil for anything but one whole value.
@@ -163,4 +147,15 @@ func (p *Plan) StartsEmpty() bool {
 		}
 	}
 	return len(p.Drift) == 0
+}
+
+// ChangingProviders returns the addresses of the providers whose resources the plan changes.
+func (p *Plan) ChangingProviders() map[string]bool {
+	providers := map[string]bool{}
+	for i := range p.Resources {
+		if r := &p.Resources[i]; !r.Change.Actions.NoOp() || r.Change.Importing != nil {
+			providers[r.ProviderName] = true
+		}
+	}
+	return providers
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
+
+	"gitlab.com/tofubot/tofubot/internal/secret"
 )
 
 // Relocated lists the changes that come only from the repository being in another folder than at the
@@ -34,9 +36,9 @@ func (p *Plan) Relocated(checkout string) (addresses []string) {
 			following = append(following, address)
 		}
 	}
-	for _, r := range p.changing() {
-		if r.Mode == tfjson.ManagedResourceMode {
-			judge(r.Address, r.Change, !moved(r) && r.Change.Importing == nil && r.ActionReason != "replace_because_tainted")
+	for _, r := range p.subjects() {
+		if r.Mode == tfjson.ManagedResourceMode && r.changes() {
+			judge(r.Address, r.Change, !r.moved() && r.Change.Importing == nil && r.ActionReason != "replace_because_tainted")
 		}
 	}
 	for name := range p.Outputs {
@@ -66,7 +68,7 @@ func (r *relocation) explains(recorded, before, after, unknown any) bool {
 		fields, ok := before.(map[string]any)
 		for _, keys := range []map[string]any{fields, after} {
 			for key := range keys {
-				ok = ok && r.explains(fieldOf(recorded, key), fields[key], after[key], fieldOf(unknown, key))
+				ok = ok && r.explains(attribute(recorded, key), fields[key], after[key], attribute(unknown, key))
 			}
 		}
 		return ok
@@ -74,7 +76,7 @@ func (r *relocation) explains(recorded, before, after, unknown any) bool {
 		items, ok := before.([]any)
 		ok = ok && len(items) == len(after)
 		for i := range after {
-			ok = ok && r.explains(itemOf(recorded, i), items[i], after[i], itemOf(unknown, i))
+			ok = ok && r.explains(secret.ItemMarks(recorded, i), items[i], after[i], secret.ItemMarks(unknown, i))
 		}
 		return ok
 	case string:
@@ -109,16 +111,4 @@ func isUnset(v any) bool {
 	default:
 		return v == nil || v == false
 	}
-}
-
-func fieldOf(v any, key string) any {
-	fields, _ := v.(map[string]any)
-	return fields[key]
-}
-
-func itemOf(v any, i int) any {
-	if items, _ := v.([]any); i < len(items) {
-		return items[i]
-	}
-	return nil
 }

@@ -2,7 +2,6 @@ package change
 
 import (
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,76 +14,148 @@ import (
 
 // Options say how to read a plan.
 type Options struct {
-	// Masker learns the plan's secrets.
-	Masker *secret.Masker
+	// Secrets learns the plan's secrets.
+	Secrets *secret.Set
+	Key     report.Key
+	// SecretVariables, unless nil, are the variables to leave out of the hashes in place of those whose names say secret.
+	SecretVariables []string
 	// Checkout and Dir are the absolute paths of the repository and of the stack, if known.
 	Checkout, Dir string
 	// Ignore matches the attributes that hashes leave out, and the resources that are never drift.
-	Ignore text.Wildcards
+	// DriftIgnore matches those and any more that are no drift. Default: Ignore.
+	Ignore, DriftIgnore text.Wildcards
 	// Harm gives, by address, damage that the action does not show.
 	Harm map[string]report.Kind
+
+	// The rest may be nil where there is only a plan's JSON.
+	Code     Code
+	Ledger   *Ledger
+	Upstream Upstream
 }
 
-// Report returns the plan's masked changes and findings.
-func (p *Plan) Report(o Options) report.Stack {
-	p.collectSecrets(o.Masker)
-	s := report.Stack{Failed: p.Errored}
-	drifted := map[string]*tfjson.ResourceChange{}
-	for i := range p.Drift {
-		if r := &p.Drift[i]; r.Change != nil {
-			drifted[r.Address] = r
-		}
-	}
-	roots := p.cascadeRoots()
-	changing := p.changing()
+// Code tells what the plan's JSON leaves out of a stack's code.
+type Code interface {
+	// References lists what each local and each dynamic block refers to.
+	References() map[string][]string
+	// Provisioners and Provider write down the values that the repository gives to an instance's
+	// provisioners, and to a provider block.
+	Provisioners(address string, creating, destroying bool) string
+	Provider(key string) string
+}
+
+// Reading is a plan whose secrets are known.
+type Reading struct {
+	Options
+	plan *Plan
+	flow *flow
+	// subjects are all resources, outputs and actions, whether they change or not.
+	subjects []*subject
+	inputs   secretInputs
+	// What is hidden for reasons that the reader should know.
+	hiddenNames map[string]bool
+	hiddenIn    map[report.Kind][]string
+}
+
+// subject is a resource instance, an output or an action.
+type subject struct {
+	*tfjson.ResourceChange
+	block string
+	// outside is what the refresh found changed.
+	outside  *tfjson.Change
+	isOutput bool
+	// own holds the secrets that count only in this subject. inOld adds those of its old side, and inNew
+	// those of each new attribute. Any of them may be nil.
+	own, inOld *secret.Set
+	inNew      map[string]*secret.Set
+
+	before, after *value
+}
+
+// Report returns the plan's changes and findings, with no secret in them.
+func (r *Reading) Report() report.Stack {
+	p, o := r.plan, r.Options
+	s := report.Stack{Failed: p.Errored, Terms: report.Terms{Key: o.Key.ID(), SecretVariables: r.inputs.given}}
+	roots := p.cascadeRoots(r.flow)
+	changing := slices.DeleteFunc(slices.Clone(r.subjects), func(s *subject) bool { return !s.changes() })
 	s.Changes = slices.Grow(s.Changes, len(changing))
-	for _, r := range changing {
-		c := o.resource(r)
+	rotation := rotation{Reading: r}
+	for i, subject := range changing {
+		subject.before, subject.after = r.values(subject, subject.Change)
+		c := r.change(subject)
 		if c.Replaces() { // a deposed object shares its address
-			c.Root = o.Masker.Mask(roots[r.Address])
+			c.Root = o.Secrets.Hide(roots[subject.Address])
 		}
-		if outside := drifted[r.Address]; outside != nil && outside.Change.Actions.Delete() && o.isCheckoutFile(r) {
+		if subject.outside != nil && subject.outside.Actions.Delete() && r.isCheckoutFile(subject) {
 			// Every fresh runner plans this, so two records would add up to it twice.
-			c.Noise, c.Hash = true, report.Digest{}
-		} else if outside != nil && !c.Noise {
-			s.Outside = append(s.Outside, o.outside(outside, r)...)
+			c.Noise, c.Compared = true, report.Compared{}
+		} else if subject.outside != nil && !c.Noise {
+			s.Outside = append(s.Outside, r.outside(subject)...)
 		}
-		s.Changes = append(s.Changes, c)
+		rotation.weigh(i, subject, &c)
+		s.Changes, subject.before, subject.after = append(s.Changes, c), nil, nil
 	}
-	for _, invocation := range p.Invocations {
-		s.Changes = append(s.Changes, o.resource(&tfjson.ResourceChange{Address: invocation.Address, Change: &tfjson.Change{
-			Actions: tfjson.Actions{"invoke"}, After: invocation.ConfigValues,
-			AfterSensitive: invocation.ConfigSensitive, AfterUnknown: invocation.ConfigUnknown,
-		}}))
-	}
-	for _, name := range slices.Sorted(maps.Keys(p.Outputs)) {
-		if output := p.Outputs[name]; !output.Actions.NoOp() {
-			s.Changes = append(s.Changes, o.output(name, &output))
-		}
-	}
-	for _, f := range p.findings() {
-		s.Findings = append(s.Findings, f.Masked(o.Masker.Mask))
+	for _, f := range slices.Concat(p.findings(), rotation.finish(s.Changes), r.hiddenFindings()) {
+		s.Findings = append(s.Findings, f.Masked(o.Secrets.Hide))
 	}
 	return s
 }
 
-func (p *Plan) changing() []*tfjson.ResourceChange {
-	var found []*tfjson.ResourceChange
-	for i := range p.Resources {
-		if r := &p.Resources[i]; !r.Change.Actions.NoOp() || r.Change.Importing != nil || moved(r) {
-			found = append(found, r)
-		}
+// Read adds the plan's secrets to o.Secrets.
+func (p *Plan) Read(o Options) *Reading {
+	if o.DriftIgnore.Empty() {
+		o.DriftIgnore = o.Ignore
 	}
-	return found
+	var more map[string][]string
+	if o.Code != nil {
+		more = o.Code.References()
+	}
+	r := &Reading{Options: o, plan: p, flow: newFlow(p.Configuration.Root, more), subjects: p.subjects()}
+	r.hiddenNames, r.hiddenIn = map[string]bool{}, map[report.Kind][]string{}
+	r.collectSecrets()
+	return r
 }
 
-func moved(r *tfjson.ResourceChange) bool {
-	return r.PreviousAddress != "" && r.PreviousAddress != r.Address
+func (p *Plan) subjects() []*subject {
+	outside := map[string]*tfjson.Change{}
+	for i := range p.Drift {
+		outside[p.Drift[i].Address] = p.Drift[i].Change
+	}
+	var all []*subject
+	for i := range p.Resources {
+		r := &p.Resources[i]
+		all = append(all, &subject{ResourceChange: r, block: withoutKeys(r.Address), outside: outside[r.Address]})
+	}
+	for _, invocation := range p.Invocations {
+		all = append(all, &subject{block: withoutKeys(invocation.Address), ResourceChange: &tfjson.ResourceChange{
+			Address: invocation.Address, Change: &tfjson.Change{
+				Actions: tfjson.Actions{"invoke"}, After: invocation.ConfigValues,
+				AfterSensitive: invocation.ConfigSensitive, AfterUnknown: invocation.ConfigUnknown,
+			},
+		}})
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Outputs)) {
+		all = append(all, outputSubject(name, p.Outputs[name]))
+	}
+	return all
 }
 
-func actionOf(r *tfjson.ResourceChange) (action report.Action, raw string) {
-	words := make([]string, len(r.Change.Actions))
-	for i, a := range r.Change.Actions {
+// outputSubject makes an output look like a resource whose one attribute has no name.
+func outputSubject(name string, c tfjson.Change) *subject {
+	for _, side := range []*any{&c.Before, &c.After, &c.BeforeSensitive, &c.AfterSensitive, &c.AfterUnknown} {
+		*side = map[string]any{"": *side}
+	}
+	return &subject{block: "output." + name, isOutput: true, ResourceChange: &tfjson.ResourceChange{Address: "output." + name, Name: name, Change: &c}}
+}
+
+func (s *subject) changes() bool {
+	return !s.Change.Actions.NoOp() || s.Change.Importing != nil || s.moved()
+}
+
+func (s *subject) moved() bool { return s.PreviousAddress != "" && s.PreviousAddress != s.Address }
+
+func (s *subject) action() (action report.Action, raw string) {
+	words := make([]string, len(s.Change.Actions))
+	for i, a := range s.Change.Actions {
 		words[i] = string(a)
 	}
 	switch raw = strings.Join(words, ","); raw {
@@ -97,7 +168,7 @@ func actionOf(r *tfjson.ResourceChange) (action report.Action, raw string) {
 	case "forget,create", "create,forget":
 		return report.ForgetReplace, ""
 	case "no-op":
-		if r.Change.Importing != nil {
+		if s.Change.Importing != nil {
 			return report.Import, ""
 		}
 		return report.Move, ""
@@ -105,117 +176,25 @@ func actionOf(r *tfjson.ResourceChange) (action report.Action, raw string) {
 	return report.Other, raw
 }
 
-func (o Options) values(c *tfjson.Change) (r *reader, before, after *value) {
-	r = &reader{masker: o.Masker, own: map[string]bool{}}
-	eachSecret(o.Masker, c, func(s string) { r.own[s] = true })
-	marks := unite(c.BeforeSensitive, c.AfterSensitive)
-	return r, r.read(c.Before, marks, nil), r.read(c.After, marks, c.AfterUnknown)
-}
-
-func (o Options) hasher(address string) *hasher {
-	return &hasher{masker: o.Masker, checkout: o.Checkout, ignore: o.Ignore, prefixes: [2]string{address, withoutKeys(address)}}
-}
-
-func (o Options) resource(r *tfjson.ResourceChange) report.Change {
-	mask := o.Masker.Mask
-	c := report.Change{
-		Address: mask(r.Address), Block: mask(withoutKeys(r.Address)), Module: mask(withoutKeys(r.ModuleAddress)),
-		Deposed: r.DeposedKey, Reason: string(r.ActionReason), Harm: o.Harm[r.Address],
-	}
-	c.Action, c.RawAction = actionOf(r)
-	h := o.hasher(r.Address)
-	for _, word := range []string{r.Address, string(c.Action), c.RawAction, r.DeposedKey} {
-		h.word(word)
-	}
-	if moved(r) {
-		c.MovedFrom = mask(r.PreviousAddress)
-		h.word("from " + r.PreviousAddress)
-	}
-	if r.Change.Importing != nil {
-		c.Imported, c.ImportID = true, mask(r.Change.Importing.ID)
-		h.word("import " + r.Change.Importing.ID)
-	}
-	for _, path := range r.Change.ReplacePaths {
-		c.ForcedBy = append(c.ForcedBy, mask(pathText(path)))
-	}
-	c.ForcedBy = slices.Compact(c.ForcedBy)
-
-	reader, before, after := o.values(r.Change)
-	p := printer{reader: reader}
-	switch c.Action {
-	case report.Move, report.Import, report.Forget:
-		h.identify(before)
-	case report.Delete:
-		// Which object goes is what counts. The plan and apply jobs' roles may see different details of it.
-		h.identify(before)
-		p.attributes(before, nil, nil)
-	default:
-		h.walk("", before, after)
-		p.attributes(before, after, forcingAttributes(r))
-		if c.Action == report.Update && before.sum() == after.sum() {
-			p.emit(report.Line{Op: report.Changed, Text: "(no value changes, only a sensitive mark or a write-only argument)"})
+// noteHidden returns what a display of the subject tells of all that it hides.
+func (r *Reading) noteHidden(s *subject) func(secret.Origin) {
+	return func(o secret.Origin) {
+		kind := map[secret.Kind]report.Kind{secret.Unexamined: report.HiddenUnopened, secret.Doubted: report.HiddenOldValues}[o.Kind]
+		if listed := r.hiddenIn[kind]; kind != "" && (len(listed) == 0 || listed[len(listed)-1] != s.Address) {
+			r.hiddenIn[kind] = append(listed, s.Address)
+		}
+		if o.Name != "" {
+			r.hiddenNames[o.Name] = true
 		}
 	}
-	c.Lines, c.Hash = p.lines, h.sum()
-
-	plain := c.MovedFrom == "" && !c.Imported
-	c.Noise = o.Ignore.Match(h.prefixes[:]...) || c.Action == report.Read || plain && before != nil && h.onlyIgnored()
-	if plain && c.Action == report.Update && h.onlyIgnored() && h.unknown == 0 {
-		c.Hash = report.Digest{}
-	}
-	return c
 }
 
-func (o Options) output(name string, change *tfjson.Change) report.Change {
-	address := "output." + name
-	c := report.Change{Address: o.Masker.Mask(address), Output: true}
-	c.Block = c.Address
-	c.Action, c.RawAction = actionOf(&tfjson.ResourceChange{Change: change})
-	reader, before, after := o.values(change)
-	p, h := printer{reader: reader}, o.hasher(address)
-	p.diff(keyText(o.Masker.Mask(name)), before, after)
-	h.word(address)
-	h.word(string(c.Action))
-	h.walk("", before, after)
-	c.Lines, c.Noise = p.lines, h.onlyIgnored() || after.is(unknown)
-	if !h.onlyIgnored() || h.unknown > 0 {
-		c.Hash = h.sum()
+func (r *Reading) hiddenFindings() (findings []report.Finding) {
+	if len(r.hiddenNames) > 0 {
+		r.hiddenIn[report.HiddenByName] = slices.Sorted(maps.Keys(r.hiddenNames))
 	}
-	return c
-}
-
-// outside returns what was changed outside the tool, as far as the planned change acts on it. The rest is refresh noise.
-func (o Options) outside(drift, planned *tfjson.ResourceChange) []report.Change {
-	c := report.Change{Address: o.Masker.Mask(drift.Address), Module: o.Masker.Mask(withoutKeys(drift.ModuleAddress)), Action: report.Delete}
-	c.Block = c.Address
-	if drift.Change.Actions.Delete() {
-		return []report.Change{c}
+	for _, kind := range slices.Sorted(maps.Keys(r.hiddenIn)) {
+		findings = append(findings, report.Find(report.Note, kind).Listing(r.hiddenIn[kind]))
 	}
-	reader, recorded, actual := o.values(drift.Change)
-	_, _, wanted := o.values(planned.Change)
-	p, h := printer{reader: reader}, o.hasher(drift.Address)
-	for _, key := range keysOf(recorded, actual) {
-		was, is := recorded.field(key), actual.field(key)
-		if differ(was, is) && differ(is, wanted.field(key)) && !wanted.field(key).is(unknown) && !h.ignores("."+key) {
-			p.diff(keyText(p.mask(key)), was, is)
-		}
-	}
-	if c.Action, c.Lines = report.Update, p.lines; len(c.Lines) == 0 {
-		return nil
-	}
-	return []report.Change{c}
-}
-
-// isCheckoutFile reports whether the change writes a local file inside the repository.
-func (o Options) isCheckoutFile(r *tfjson.ResourceChange) bool {
-	after, _ := r.Change.After.(map[string]any)
-	name, _ := after["filename"].(string)
-	if r.Type != "local_file" && r.Type != "local_sensitive_file" || name == "" || o.Checkout == "" {
-		return false
-	}
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(o.Dir, name)
-	}
-	inside, err := filepath.Rel(o.Checkout, name)
-	return err == nil && filepath.IsLocal(inside)
+	return findings
 }

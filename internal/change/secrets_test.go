@@ -28,7 +28,6 @@ func TestSecretsAreMaskedWhereverTheyTurnUp(t *testing.T) {
 		"module input":    beside(`"configuration":{"root_module":{"module_calls":{"m":{"expressions":{"password":{"constant_value":"HUSH-HUSH"}}}}}}`),
 		"provider block":  beside(`"configuration":{"provider_config":{"p":{"expressions":{"ssh":[{"password":{"constant_value":"HUSH-HUSH"}}]}}}}`),
 		"output":          beside(`"output_changes":{"o":{"actions":["create"],"after":"HUSH-HUSH","after_sensitive":true}}`),
-		"0.12 output":     beside(`"output_changes":{"o":{"actions":["create"],"after":"HUSH-HUSH"}},"configuration":{"root_module":{"outputs":{"o":{"sensitive":true}}}}`),
 		"action":          beside(`"action_invocations":[{"address":"action.a.b","config_values":{"a":"HUSH-HUSH"},"config_sensitive":{"a":true}}]`),
 		"data source": beside(`"prior_state":{"values":{"root_module":{"child_modules":[{"resources":[
 			{"mode":"data","values":{"a":"HUSH-HUSH"},"sensitive_values":{"a":true}}]}]}}}`),
@@ -63,9 +62,9 @@ func TestSecretsMadeByAnApply(t *testing.T) {
 		t.Fatal(err)
 	}
 	m := secret.New(secret.Rules{})
-	change.CollectState(m, &state)
+	change.LearnState(&state, change.Options{Secrets: m})
 	const want = `{"api_token":"(secret)","ips":"[\"a\", 20000000]","marked":"(secret)","url":"\"db/(secret)\""}`
-	if got := everything(t, change.Outputs(m, &state)); got != want {
+	if got := everything(t, change.Outputs(&state, change.Options{Secrets: m})); got != want {
 		t.Errorf("got %s", got)
 	}
 }

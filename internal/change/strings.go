@@ -3,8 +3,6 @@ package change
 import (
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff/lcs"
-
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 )
@@ -16,35 +14,30 @@ func isMultiline(s string) bool { return strings.Contains(strings.TrimSuffix(s, 
 
 func splitLines(s string) []string { return strings.Split(strings.TrimSuffix(s, "\n"), "\n") }
 
-// embeddedJSON returns the document in a string that holds a JSON object or list, else nil.
-func (p *printer) embeddedJSON(v *value) *value {
-	if !v.is(str) {
-		return nil
-	}
-	trimmed := strings.TrimSpace(v.text)
-	if len(trimmed) <= len("{}") || trimmed[0] != '{' && trimmed[0] != '[' || nestsDeeperThan([]byte(trimmed), MaxDepth) {
-		return nil
-	}
-	// Mask first: a secret may span several fields, and the JSON then breaks and stays a string.
-	return p.reader.read(decode([]byte(p.mask(trimmed))), nil, nil)
-}
-
-// strings prints the difference inside two JSON or multi-line strings, and reports whether they were such.
+// strings prints the difference inside two encoded or multi-line strings, and reports whether they were such.
 func (p *printer) strings(key string, before, after *value) bool {
-	a, b := p.embeddedJSON(before), p.embeddedJSON(after)
-	if a == nil && !isMultiline(before.text) && !isMultiline(after.text) || a != nil && b == nil && !isMultiline(after.text) {
-		return false
+	a, wrapper := p.opened(before)
+	b, newWrapper := p.opened(after)
+	oldText, newText := p.text(before), p.text(after)
+	encoded := a != nil && wrapper == newWrapper
+	only := func(what string) {
+		p.emit(report.Line{Op: report.Changed, Key: key, Text: "(only " + what + " changes)"})
 	}
-	oldText, newText := p.mask(before.text), p.mask(after.text)
 	switch {
+	case !encoded && (a != nil || b != nil || !isMultiline(oldText) && !isMultiline(newText)):
+		return false
+	case encoded && a.exact == b.exact && wrapper == jsonWrapper:
+		only("the layout of its JSON")
+	case encoded && a.exact == b.exact:
+		only("its encoding")
+	case oldText == newText && strings.Contains(newText, secret.Mask):
+		only("a secret inside it")
 	case oldText == newText:
-		p.emit(report.Line{Op: report.Changed, Key: key, Text: "(only a " + strings.Trim(secret.Mask, "()") + " inside it changes)"})
-	case a != nil && b != nil && a.sum() == b.sum():
-		p.emit(report.Line{Op: report.Changed, Key: key, Text: "(only the layout of its JSON changes)"})
-	case a != nil && b != nil:
-		p.nest(report.Changed, key, "jsonencode(", ")", func() { p.diff("", a, b) })
+		only("the encoding of a part of it")
+	case encoded:
+		p.nest(report.Changed, key, wrapper+"(", ")", func() { p.diff("", a, b) })
 	case strings.TrimSuffix(oldText, "\n") == strings.TrimSuffix(newText, "\n"):
-		p.emit(report.Line{Op: report.Changed, Key: key, Text: "(only its last line break changes)"})
+		only("its last line break")
 	default:
 		p.nest(report.Changed, key, "<<-EOT", "EOT", func() { p.lineDiff(splitLines(oldText), splitLines(newText)) })
 	}
@@ -53,7 +46,7 @@ func (p *printer) strings(key string, before, after *value) bool {
 
 func (p *printer) lineDiff(before, after []string) {
 	done := 0
-	for i, edit := range lcs.DiffLines(before, after) {
+	for i, edit := range lineEdits(before, after) {
 		p.context(before[done:edit.Start], i > 0, true)
 		p.textLines(report.Removed, before[edit.Start:edit.End])
 		p.textLines(report.Added, after[edit.ReplStart:edit.ReplEnd])

@@ -20,117 +20,156 @@ const (
 	list
 	object
 	unknown
-	hidden
 )
 
 const unknownText = "(known after apply)"
 
-// value is a JSON value with the plan's marks applied. A nil value is null. Sensitivity is decided
-// here, once: a hidden value keeps only its fingerprint.
+// value is a JSON value with the plan's marks applied. A nil value is a field that is absent.
 type value struct {
 	kind  kind
-	text  string   // of a literal or a string; not yet masked
+	text  string   // of a literal or a string, with its secrets
 	keys  []string // of an object, sorted
 	items []*value // of a list, or the values of keys
-	// fingerprint is equal for equal values. It is of the raw value, and never leaves the process.
-	fingerprint uint64
+	// origin is set if the value is hidden whole. Its Kind is Given only for the tool's mark on this side of the change.
+	origin secret.Origin
+	// secrets are those to look for in its text.
+	secrets *secret.Set
+	// exact is equal for equal values, and loose also for null and empty, which providers swap at will.
+	// They never leave the process.
+	exact, loose uint64
+
+	// What a string holds is decoded once, when it is first asked for.
+	decoded bool
+	inner   *value
+	wrapper string
 }
 
 var seed = maphash.MakeSeed()
 
-// reader builds the values of one resource.
-type reader struct {
-	masker *secret.Masker
-	// own are the resource's secrets. Those too common to mask everywhere are still masked in its other attributes.
-	own map[string]bool
+// marks mirror a value. own are the sensitive marks of its side of the change, and other those of the other side.
+type marks struct{ own, other, unknown any }
+
+func (m marks) item(i int) marks {
+	return marks{secret.ItemMarks(m.own, i), secret.ItemMarks(m.other, i), secret.ItemMarks(m.unknown, i)}
 }
 
-func (r *reader) read(raw, sensitive, unknowns any) *value {
-	if unknowns == true {
-		return &value{kind: unknown, text: unknownText, fingerprint: 1}
+func (m marks) field(key string) marks {
+	return marks{attribute(m.own, key), attribute(m.other, key), attribute(m.unknown, key)}
+}
+
+// reader builds values.
+type reader struct {
+	secrets *secret.Set
+	// name is that of a field further up, which hides what is in it.
+	name string
+	// strict is set inside a document, where null and empty mean different things.
+	strict bool
+}
+
+func (r reader) read(raw any, m marks) *value {
+	v := &value{secrets: r.secrets}
+	switch raw := raw.(type) {
+	case string:
+		v.kind, v.text = str, raw
+	case json.Number:
+		v.kind, v.text = literal, raw.String()
+	case float64: // from a state that was not decoded with json.Number
+		v.kind, v.text = literal, strconv.FormatFloat(raw, 'f', -1, 64)
+	case bool:
+		v.kind, v.text, r.name = literal, strconv.FormatBool(raw), "" // password_set = true says nothing
+	case []any:
+		v.kind, v.items = list, make([]*value, len(raw))
+		for i, item := range raw {
+			v.items[i] = r.read(item, m.item(i))
+		}
+	case map[string]any:
+		v.readFields(raw, m, func(string) reader { return r })
+	default:
+		if fields, _ := m.unknown.(map[string]any); len(fields) > 0 {
+			v.readFields(nil, m, func(string) reader { return r })
+		}
 	}
-	v := r.plain(raw, sensitive, unknowns)
-	if v == nil {
-		return nil
+	switch {
+	case m.unknown == true:
+		*v = value{kind: unknown, text: unknownText, secrets: r.secrets}
+	case v.kind == null:
+	case m.own == true:
+		v.origin.Kind = secret.Given
+	case m.other == true:
+		v.origin.Kind = secret.Known
+	case r.name != "" && r.secrets.Hides(r.name, v.text):
+		v.origin = secret.Origin{Kind: secret.Guessed, Name: r.name}
 	}
+	return v.summed(r.strict)
+}
+
+// readFields makes v an object. Each field may have a reader of its own.
+func (v *value) readFields(fields map[string]any, m marks, readerOf func(key string) reader) {
+	unknownFields, _ := m.unknown.(map[string]any)
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(fields)), maps.Keys(unknownFields))
+	slices.Sort(keys)
+	v.kind, v.keys = object, slices.Compact(keys)
+	v.items = make([]*value, len(v.keys))
+	for i, key := range v.keys {
+		r := readerOf(key)
+		if name := r.secrets.FieldName(fields, key); r.secrets.Covers(name, fields[key]) && !r.secrets.IsName(r.name) {
+			r.name = name
+		}
+		v.items[i] = r.read(fields[key], m.field(key))
+	}
+}
+
+func (v *value) summed(strict bool) *value {
+	v.exact = v.sumOf(v.text, (*value).exactSum)
+	switch {
+	case strict || len(v.items) == 0 && !v.empty():
+		v.loose = v.exact
+	case !v.empty():
+		v.loose = v.sumOf(v.text, (*value).sum)
+	}
+	return v
+}
+
+func (v *value) sumOf(text string, sumOfItem func(*value) uint64) uint64 {
 	var h maphash.Hash
 	h.SetSeed(seed)
 	_ = h.WriteByte(byte(v.kind))
-	_, _ = h.WriteString(v.text)
+	_, _ = h.WriteString(text)
 	for _, key := range v.keys {
 		maphash.WriteComparable(&h, key)
 	}
 	for _, item := range v.items {
-		maphash.WriteComparable(&h, item.sum())
+		maphash.WriteComparable(&h, sumOfItem(item))
 	}
-	if v.fingerprint = h.Sum64(); sensitive == true || v.kind == str && v.text != "" && r.own[v.text] {
-		return &value{kind: hidden, text: secret.Mask, fingerprint: v.fingerprint}
-	}
-	return v
+	return h.Sum64()
 }
 
-func (r *reader) plain(raw, sensitive, unknowns any) *value {
-	switch raw := raw.(type) {
-	case string:
-		return &value{kind: str, text: raw}
-	case json.Number:
-		return &value{kind: literal, text: raw.String()}
-	case float64: // from a state that was not decoded with json.Number
-		return &value{kind: literal, text: strconv.FormatFloat(raw, 'f', -1, 64)}
-	case bool:
-		return &value{kind: literal, text: strconv.FormatBool(raw)}
-	case []any:
-		v := &value{kind: list, items: make([]*value, len(raw))}
-		for i, item := range raw {
-			v.items[i] = r.read(item, secret.ItemMarks(sensitive, i), secret.ItemMarks(unknowns, i))
-		}
-		return v
-	case map[string]any:
-		return r.object(raw, sensitive, unknowns)
-	}
-	if fields, _ := unknowns.(map[string]any); len(fields) > 0 {
-		return r.object(nil, sensitive, unknowns)
-	}
-	return nil
-}
+var nullSum = new(value).sumOf("", nil)
 
-func (r *reader) object(fields map[string]any, sensitive, unknowns any) *value {
-	sensitiveFields, _ := sensitive.(map[string]any)
-	unknownFields, _ := unknowns.(map[string]any)
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(fields)), maps.Keys(unknownFields))
-	slices.Sort(keys)
-	v := &value{kind: object}
-	for _, key := range slices.Compact(keys) {
-		raw, marks := fields[key], sensitiveFields[key]
-		if holdsText(raw) && r.masker.IsField(fields, key) {
-			marks = true
-		}
-		if field := r.read(raw, marks, unknownFields[key]); field != nil {
-			v.keys, v.items = append(v.keys, key), append(v.items, field)
-		}
-	}
-	return v
-}
-
-// holdsText reports whether there is anything to hide: password_set = true and tokens = [] say nothing.
-func holdsText(raw any) bool {
-	found := false
-	secret.EachLeaf(raw, func(leaf string) { found = found || leaf != "" })
-	return found
-}
-
+// sum is equal for values that differ at most as null and empty do.
 func (v *value) sum() uint64 {
 	if v == nil {
 		return 0
 	}
-	return v.fingerprint
+	return v.loose
 }
 
-func (v *value) is(k kind) bool { return v != nil && v.kind == k }
+func (v *value) exactSum() uint64 {
+	if v == nil {
+		return nullSum
+	}
+	return v.exact
+}
 
-// empty reports whether the value is one of those that providers swap for null at will.
+// is reports whether the value is of the kind, and may be looked into.
+func (v *value) is(k kind) bool { return v != nil && v.kind == k && !v.hidden() }
+
+func (v *value) hidden() bool { return v != nil && v.origin.Kind != 0 }
+
+func (v *value) null() bool { return v == nil || v.kind == null }
+
 func (v *value) empty() bool {
-	return v == nil || v.kind == str && v.text == "" || (v.kind == list || v.kind == object) && len(v.items) == 0
+	return v.null() || v.kind == str && v.text == "" || (v.kind == list || v.kind == object) && len(v.items) == 0
 }
 
 func (v *value) field(key string) *value {
@@ -142,7 +181,10 @@ func (v *value) field(key string) *value {
 	return nil
 }
 
-func differ(a, b *value) bool { return a.sum() != b.sum() && (!a.empty() || !b.empty()) }
+// differ takes null and empty for the same. A key that comes or goes is a change, even with an empty value.
+func differ(a, b *value) bool {
+	return a.sum() != b.sum() || (a == nil || b == nil) && a.null() != b.null()
+}
 
 // keysOf returns the keys of two objects, sorted.
 func keysOf(a, b *value) []string {
@@ -156,68 +198,28 @@ func keysOf(a, b *value) []string {
 	return slices.Compact(keys)
 }
 
-// writeInline writes the value on one line.
-func (v *value) writeInline(out *strings.Builder, mask func(string) string) {
-	switch {
-	case v == nil:
-		out.WriteString("null")
-	case v.kind == str:
-		if masked := mask(v.text); masked == secret.Mask {
-			out.WriteString(masked)
-		} else {
-			out.WriteString(strconv.Quote(masked))
-		}
-	case v.kind == literal:
-		out.WriteString(mask(v.text))
-	case v.kind == list || v.kind == object:
-		brackets := v.brackets()
-		out.WriteByte(brackets[0])
-		for i, item := range v.items {
-			if i > 0 {
-				out.WriteString(", ")
-			}
-			if v.kind == object {
-				out.WriteString(keyText(mask(v.keys[i])) + " = ")
-			}
-			item.writeInline(out, mask)
-		}
-		out.WriteByte(brackets[1])
-	default:
-		out.WriteString(v.text)
+const jsonWrapper = "jsonencode"
+
+// content returns the JSON document or the text that a string encodes, and the tool's function that encodes so.
+func (v *value) content() (inner *value, wrapper string) {
+	if v == nil || v.kind != str {
+		return nil, ""
 	}
+	if !v.decoded {
+		v.decoded = true
+		r := reader{secrets: v.secrets, strict: true}
+		if trimmed := strings.TrimSpace(v.text); len(trimmed) > len("{}") && (trimmed[0] == '{' || trimmed[0] == '[') {
+			if document := decode([]byte(trimmed)); document != nil {
+				v.inner, v.wrapper = r.read(document, marks{}), jsonWrapper
+			}
+		} else if text, zipped, ok := secret.Decode(v.text); ok {
+			v.inner, v.wrapper = r.read(text, marks{}), secret.Encoder(zipped)
+		}
+	}
+	return v.inner, v.wrapper
 }
 
-func (v *value) brackets() string {
-	if v.kind == list {
-		return "[]"
-	}
-	return "{}"
-}
-
-func keyText(key string) string {
-	plain := func(r rune) bool {
-		return r == '_' || r == '-' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
-	}
-	if key == "" || strings.IndexFunc(key, func(r rune) bool { return !plain(r) }) >= 0 {
-		return strconv.Quote(key)
-	}
-	return key
-}
-
-// unmatched returns the items of each list that the other lacks, whatever their order.
-func unmatched(before, after []*value) (removed, added []*value) {
-	only := func(in, other []*value) []*value {
-		left := make(map[uint64]int, len(other))
-		for _, item := range other {
-			left[item.sum()]++
-		}
-		var rest []*value
-		for _, item := range in {
-			if left[item.sum()]--; left[item.sum()] < 0 {
-				rest = append(rest, item)
-			}
-		}
-		return rest
-	}
-	return only(before, after), only(after, before)
+// any reports whether a test holds for the value or for one inside it.
+func (v *value) any(test func(*value) bool) bool {
+	return v != nil && (test(v) || slices.ContainsFunc(v.items, func(item *value) bool { return item.any(test) }))
 }

@@ -110,7 +110,7 @@ func (e Env) Require(names ...string) error {
 	var missing []string
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		if slices.Contains(names, name) && !known[name].set {
-			// After a colon, the masker would take the hint for the token.
+			// After a colon, the hint would be hidden as the token.
 			missing = append(missing, name+" is not set; "+known[name].hint)
 		}
 	}

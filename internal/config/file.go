@@ -51,12 +51,19 @@ func Load(root string) (*File, error) {
 }
 
 // Parse reads the content of a settings file. It reports all wrong keys and types together, and then all wrong values.
-func Parse(data []byte) (*File, error) {
+func Parse(data []byte) (*File, error) { return parse(data, func(string) bool { return false }) }
+
+// ParseFormer is Parse for an earlier commit's file, which may hold keys that this release no longer has.
+func ParseFormer(data []byte) (*File, error) {
+	return parse(data, func(problem string) bool { return strings.Contains(problem, unknownKey) })
+}
+
+func parse(data []byte, harmless func(problem string) bool) (*File, error) {
 	root, err := parseYAML(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", FileName, err)
 	}
-	if problems := checkShape(root, reflect.TypeFor[document](), "", ""); len(problems) > 0 {
+	if problems := slices.DeleteFunc(checkShape(root, reflect.TypeFor[document](), "", ""), harmless); len(problems) > 0 {
 		return nil, problemsError(problems)
 	}
 	var top struct {

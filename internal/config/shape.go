@@ -89,6 +89,8 @@ func scalarName(t reflect.Type) string {
 	return "text; quote it if it starts with [ or {"
 }
 
+const unknownKey = ": unknown key "
+
 func checkMapping(node *yaml.Node, t reflect.Type, parent string) []string {
 	var problems []string
 	var kept []*yaml.Node
@@ -114,7 +116,7 @@ func checkMapping(node *yaml.Node, t reflect.Type, parent string) []string {
 				problems = append(problems, checkShape(value, field.Type, key, field.Tag.Get("enum"))...)
 				continue
 			}
-			problems = append(problems, fmt.Sprintf("line %d: unknown key %q; the nearest known key is %q",
+			problems = append(problems, fmt.Sprintf("line %d"+unknownKey+"%q; the nearest known key is %q",
 				pair[0].Line, name, nearest(name, slices.Sorted(maps.Keys(fields)))))
 		}
 	}

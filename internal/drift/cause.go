@@ -93,7 +93,7 @@ func (c Check) Fingerprint() string {
 	var sum report.Digest
 	for i := range c.Stack.Changes {
 		if change := &c.Stack.Changes[i]; !change.Noise {
-			sum = sum.Add(change.Hash)
+			sum = sum.Add(change.Fingerprint)
 		}
 	}
 	parts := []string{sum.String()}

@@ -16,8 +16,10 @@ var yesterday, today = time.Date(2026, 1, 1, 3, 10, 0, 0, time.UTC), time.Date(2
 
 func TestDecide(t *testing.T) {
 	issue := func(open, muted bool, fingerprint string) *Issue {
-		return &Issue{Open: open, Muted: muted, State: report.IssueState{Fingerprint: fingerprint, FirstSeen: yesterday}}
+		return &Issue{Open: open, Muted: muted, State: report.IssueState{Format: report.Format, Fingerprint: fingerprint, FirstSeen: yesterday}}
 	}
+	upgraded := issue(false, true, "of format 1")
+	upgraded.State.Format = 0
 	for name, test := range map[string]struct {
 		issue       *Issue
 		fingerprint string
@@ -32,6 +34,7 @@ func TestDecide(t *testing.T) {
 		"closed while it stands":  {issue(false, false, "a"), "a", Reopen, yesterday},
 		"closed and muted":        {issue(false, true, "a"), "a", Leave, yesterday},
 		"muted, and changed":      {issue(false, true, "a"), "b", Reopen, yesterday},
+		"muted, and upgraded":     {upgraded, "a", Leave, yesterday},
 		"closed, and then gone":   {issue(false, false, "a"), "", Settle, yesterday},
 		"back after it was gone":  {issue(false, false, ""), "a", Reopen, today},
 		"a person reopened it ok": {issue(true, false, ""), "", Leave, yesterday},
@@ -53,7 +56,7 @@ func TestCase22RefreshNoiseIsNoDrift(t *testing.T) {
 		if err != nil || len(plan.Drift) == 0 {
 			t.Fatalf("%s: no refresh in it: %v", file, err)
 		}
-		causes := Check{Stack: plan.Report(change.Options{Masker: secret.New(secret.Rules{})})}.Causes()
+		causes := Check{Stack: plan.Read(change.Options{Secrets: secret.New(secret.Rules{})}).Report()}.Causes()
 		if drifted != (len(causes) == 1 && causes[0].Kind == report.ChangedOutside) || !drifted && len(causes) > 0 {
 			t.Errorf("%s: got %v", file, causes)
 		}

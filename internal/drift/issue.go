@@ -28,7 +28,7 @@ const (
 // Decide compares an issue, or nil, with the fingerprint of today's drift. It returns the step, and the
 // state that the issue has after it.
 func Decide(issue *Issue, stack, fingerprint string, now time.Time) (Step, report.IssueState) {
-	next := report.IssueState{Stack: stack, Fingerprint: fingerprint, FirstSeen: now.UTC()}
+	next := report.IssueState{Stack: stack, Fingerprint: fingerprint, Format: report.Format, FirstSeen: now.UTC()}
 	if issue == nil && fingerprint == "" {
 		return Leave, next
 	}
@@ -39,10 +39,15 @@ func Decide(issue *Issue, stack, fingerprint string, now time.Time) (Step, repor
 	if issue.State.Fingerprint != "" {
 		next.FirstSeen = issue.State.FirstSeen
 	}
-	switch same := fingerprint == issue.State.Fingerprint; {
+	standing := issue.State
+	// The fingerprints of two formats cannot be compared, and an upgrade must notify nobody.
+	if standing.Format != report.Format && standing.Fingerprint != "" && fingerprint != "" {
+		standing.Format, standing.Fingerprint = report.Format, fingerprint
+	}
+	switch same := fingerprint == standing.Fingerprint; {
 	// An issue that the bot closed and a person reopened is theirs to close.
 	case same && (issue.Open || issue.Muted || fingerprint == ""):
-		return Leave, issue.State
+		return Leave, standing
 	case fingerprint == "" && issue.Open:
 		return Close, next
 	case fingerprint == "":

@@ -15,9 +15,9 @@ func minute(n int) time.Time { return time.Date(2026, 1, 1, 12, n, 0, 0, time.UT
 
 // plan creates each address, or deletes it if it starts with a minus.
 func plan(addresses ...string) report.Stack {
-	s := report.Stack{Path: "net"}
+	s := report.Stack{Path: "net", Terms: report.Terms{Key: "key"}}
 	for _, a := range addresses {
-		c := report.Change{Address: a, Action: report.Create, Hash: sha256.Sum256([]byte(a))}
+		c := report.Change{Address: a, Action: report.Create, Compared: report.Compared{Hash: sha256.Sum256([]byte(a))}}
 		if a[0] == '-' {
 			c.Address, c.Action = a[1:], report.Delete
 		}

@@ -21,7 +21,8 @@ type Landing struct {
 
 // Review says which plans of one stack were shown for review.
 type Review struct {
-	accepted []report.Digest
+	// accepted holds the ways to a plan that may be applied: each is some shown plans, added up.
+	accepted [][]report.Shown
 	shown    []report.Shown
 	// lacking says why no plan is accepted.
 	lacking report.Refusal
@@ -39,7 +40,6 @@ func AfterMerge(stack string, e state.Entry, pending []Landing) Review {
 		return Unreviewed(nothingLanded(e))
 	}
 	var r Review
-	var sum, newest report.Digest
 	var lacks bool
 	for _, l := range pending {
 		if l.MergeRequest == 0 {
@@ -54,14 +54,14 @@ func AfterMerge(stack string, e state.Entry, pending []Landing) Review {
 		case lacks:
 			r.lacking = report.Refuse(report.PartlyApplied)
 		default:
-			r.shown, sum, newest = append(r.shown, shown), sum.Add(shown.Digest), shown.Digest
+			r.shown = append(r.shown, shown)
 		}
 	}
 	if !lacks {
-		r.accepted = append(r.accepted, newest)
+		r.accepted = append(r.accepted, r.shown[len(r.shown)-1:])
 	}
 	if len(r.shown) == len(pending) {
-		r.accepted = append(r.accepted, sum)
+		r.accepted = append(r.accepted, r.shown)
 	}
 	return r
 }
@@ -89,10 +89,10 @@ func ForCommand(stack, head string, written time.Time, records []report.Record) 
 	stood, found := latest(records, stack, func(record report.Record, s report.Shown) bool {
 		return ofHead(record, s) && s.At.Before(written)
 	})
-	if !found || stood.Digest != newest.Digest {
+	if !found || !stood.Same(newest) {
 		return Unreviewed(report.Refuse(report.PlanAfterCommand))
 	}
-	return Review{accepted: []report.Digest{stood.Digest}, shown: []report.Shown{stood}}
+	return Review{accepted: [][]report.Shown{{stood}}, shown: []report.Shown{stood}}
 }
 
 func latest(records []report.Record, stack string, counts func(report.Record, report.Shown) bool) (newest report.Shown, found bool) {
@@ -104,26 +104,13 @@ func latest(records []report.Record, stack string, counts func(report.Record, re
 	return newest, found
 }
 
-// Compare refuses a plan unless exactly that plan was reviewed, and then marks what is new in it.
-func (r Review) Compare(plan *report.Stack) []report.Refusal {
-	if len(plan.Changes) == 0 || slices.Contains(r.accepted, plan.Digest()) {
-		return nil
-	}
-	if len(r.accepted) == 0 {
-		return []report.Refusal{r.lacking}
-	}
-	gone := plan.MarkNew(r.shown...)
-	var destroyed, others []string
-	for i := range plan.Changes {
-		if c := &plan.Changes[i]; c.New && c.Destructive() {
-			destroyed = append(destroyed, c.Address)
-		} else if c.New {
-			others = append(others, c.Address)
+// SecretVariables returns the variables that the shown plans left out of their digests. It is nil if none
+// of them could be compared, and the job then goes by its own rule.
+func (r Review) SecretVariables() (names []string) {
+	for _, shown := range r.shown {
+		if shown.Key != "" {
+			names = append(append([]string{}, names...), shown.SecretVariables...)
 		}
 	}
-	refusal := report.Refuse(report.PlanDiffers, "destroyed", len(destroyed), "others", len(others), "gone", gone)
-	if len(destroyed) > 0 {
-		return []report.Refusal{refusal.Listing(destroyed)}
-	}
-	return []report.Refusal{refusal.Listing(others)}
+	return names
 }

@@ -50,7 +50,7 @@ func (p *Plan) runChecks(ctx context.Context, document []byte) {
 		if err != nil {
 			finding = report.Refuse(report.CheckFailed, "name", name, "reason", err)
 		}
-		p.note(finding.Showing(strings.TrimSpace(printable(p.masker, strings.ReplaceAll(output, path, "$PLAN_JSON"), maxCheckShown))))
+		p.note(finding.Showing(strings.TrimSpace(printable(p.secrets, strings.ReplaceAll(output, path, "$PLAN_JSON"), maxCheckShown))))
 	}
 }
 

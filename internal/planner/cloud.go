@@ -96,7 +96,7 @@ func (c *cloud) inspect(ctx context.Context, plans []*Plan) {
 		p.note(c.weigh(result.Findings)...)
 		p.Report.Quotas, p.Report.Owns = slices.Clone(result.Quotas), p.maskAll(result.Owns)
 		for j := range p.Report.Quotas {
-			p.Report.Quotas[j].Project = p.masker.Mask(p.Report.Quotas[j].Project)
+			p.Report.Quotas[j].Project = p.secrets.Hide(p.Report.Quotas[j].Project)
 		}
 	}
 }

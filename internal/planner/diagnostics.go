@@ -37,7 +37,7 @@ func brokenDiagnostics(s *stack.Stack) []report.Diagnostic {
 	return broken
 }
 
-func maskDiagnostics(m *secret.Masker, diagnostics []report.Diagnostic) []report.Diagnostic {
+func maskDiagnostics(m *secret.Set, diagnostics []report.Diagnostic) []report.Diagnostic {
 	masked := slices.Clone(diagnostics)
 	for i := range masked {
 		d := &masked[i]
@@ -52,8 +52,8 @@ var escapeSequence = regexp.MustCompile(`\x1b\[[0-9;?]*[ -/]*[@-~]`)
 
 // printable masks a program's output, takes out what would steer a terminal or fold a job's log,
 // and only then cuts it to about limit bytes: the half of a secret would not be recognised.
-func printable(m *secret.Masker, output string, limit int) string {
-	masked := m.Mask(output)
+func printable(m *secret.Set, output string, limit int) string {
+	masked := m.Hide(output)
 	plain := strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return -1
@@ -61,7 +61,7 @@ func printable(m *secret.Masker, output string, limit int) string {
 		return r
 	}, escapeSequence.ReplaceAllString(masked, ""))
 	if plain != masked {
-		plain = m.Mask(plain)
+		plain = m.Hide(plain)
 	}
 	if len(plain) <= limit {
 		return plain

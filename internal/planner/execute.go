@@ -11,6 +11,7 @@ import (
 
 	"gitlab.com/tofubot/tofubot/internal/change"
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/tofu"
 )
 
@@ -39,6 +40,8 @@ type Result struct {
 	// Died is set if the tool ended without saving its state, and KeptLock if it could not release its lock.
 	Died, KeptLock bool
 	Findings       []report.Finding
+	// Secrets says where the new state holds secrets. It is nil if the state was not read.
+	Secrets secret.Places
 	// ErroredState is the state that the tool could not upload, as the backend would have stored it.
 	ErroredState []byte
 }
@@ -63,7 +66,7 @@ func (p *Plan) Execute(ctx context.Context, o ExecuteOptions) Result {
 		p.learnNewState(ctx, &applied, &r)
 	}
 	r.Done, r.Unfinished = p.maskAll(applied.Done), p.maskAll(applied.Unfinished)
-	r.Diagnostics = maskDiagnostics(p.masker, applied.Diagnostics)
+	r.Diagnostics = maskDiagnostics(p.secrets, applied.Diagnostics)
 	p.logApply(&applied, &r)
 	p.logTool(!slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Kind == report.OutputWithheld }))
 	return r
@@ -83,9 +86,9 @@ func (p *Plan) prepareApply(ctx context.Context) []report.Diagnostic {
 		return errs
 	}
 	document, diagnostics := p.session.Plan(ctx)
-	again := &Plan{Stack: p.Stack, planner: p.planner, masker: p.masker, session: p.session}
+	again := &Plan{Stack: p.Stack, planner: p.planner, secrets: p.secrets, session: p.session}
 	if document != nil {
-		diagnostics = append(diagnostics, errorDiagnostics(again.read(document))...)
+		diagnostics = append(diagnostics, errorDiagnostics(again.read(ctx, document))...)
 	}
 	if !hasError(diagnostics) && again.Report.Planned() && again.Report.Digest() == p.digest {
 		return nil
@@ -100,13 +103,17 @@ func (p *Plan) prepareApply(ctx context.Context) []report.Diagnostic {
 	}}
 }
 
-// learnNewState teaches the masker the secrets that the apply made. Where it cannot, it takes the
+// learnNewState adds the secrets that the apply made. Where it cannot, it takes the
 // tool's output away.
 func (p *Plan) learnNewState(ctx context.Context, applied *tofu.Applied, r *Result) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), aftermath)
 	defer cancel()
 	state, err := p.session.State(ctx, applied.ErroredState)
-	change.CollectState(p.masker, state)
+	o := p.reading(ctx)
+	o.Ledger.Places = o.Ledger.Places.With(p.SecretsBefore).With(p.SecretsAfter)
+	if places := change.LearnState(state, o); err == nil {
+		r.Secrets = places
+	}
 	if err != nil || applied.Died {
 		applied.Output = nil
 		for i, d := range applied.Diagnostics {
@@ -116,17 +123,17 @@ func (p *Plan) learnNewState(ctx context.Context, applied *tofu.Applied, r *Resu
 		return
 	}
 	if applied.OK {
-		r.Outputs = change.Outputs(p.masker, state)
+		r.Outputs = change.Outputs(state, o)
 	} else if p.onOpenStack {
 		for _, f := range p.planner.cloud.faults(ctx, p, applied.Failed, state) {
-			r.Findings = append(r.Findings, f.Masked(p.masker.Mask))
+			r.Findings = append(r.Findings, f.Masked(p.secrets.Hide))
 		}
 	}
 }
 
 func (p *Plan) maskAll(texts []string) (masked []string) {
 	for _, text := range texts {
-		masked = append(masked, p.masker.Mask(text))
+		masked = append(masked, p.secrets.Hide(text))
 	}
 	return masked
 }
@@ -134,8 +141,8 @@ func (p *Plan) maskAll(texts []string) (masked []string) {
 func (p *Plan) logApply(applied *tofu.Applied, r *Result) {
 	var body strings.Builder
 	for _, address := range slices.Sorted(maps.Keys(applied.Output)) {
-		fmt.Fprintf(&body, "Provisioners of %s:\n%s", printable(p.masker, address, maxLine),
-			indent(printable(p.masker, applied.Output[address].String(), maxProvisionerLog)))
+		fmt.Fprintf(&body, "Provisioners of %s:\n%s", printable(p.secrets, address, maxLine),
+			indent(printable(p.secrets, applied.Output[address].String(), maxProvisionerLog)))
 	}
 	if applied.OutputCut {
 		body.WriteString("The provisioners printed more than is kept.\n")
@@ -148,5 +155,5 @@ func (p *Plan) logApply(applied *tofu.Applied, r *Result) {
 		verdict = "the apply was interrupted"
 	}
 	took := time.Duration(r.Seconds * float64(time.Second))
-	p.planner.log.section(p.heading(fmt.Sprintf("%s (%.1fs)", verdict, r.Seconds)), body.String(), took, r.OK)
+	p.section(p.heading(fmt.Sprintf("%s (%.1fs)", verdict, r.Seconds)), body.String(), took, r.OK)
 }

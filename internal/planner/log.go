@@ -48,16 +48,27 @@ func (l *logger) section(heading, body string, took time.Duration, collapsed boo
 
 // heading starts a line of the log with the stack's path.
 func (p *Plan) heading(text string) string {
-	return strings.ReplaceAll(printable(p.masker, p.Stack.Path+": "+text, maxLine), "\n", " ")
+	return strings.ReplaceAll(printable(p.secrets, p.Stack.Path+": "+text, maxLine), "\n", " ")
 }
 
 func (p *Plan) progress(text string) { p.planner.log.line(p.heading(text)) }
+
+func (p *Plan) confidential() bool {
+	return p.planner.options.Confidential != nil && p.planner.options.Confidential(p.Stack.Path)
+}
+
+// section logs something of what the stack's plan or apply holds.
+func (p *Plan) section(heading, body string, took time.Duration, collapsed bool) {
+	if !p.confidential() {
+		p.planner.log.section(heading, body, took, collapsed)
+	}
+}
 
 func (p *Plan) logPlan() {
 	var body strings.Builder
 	changes := p.Report.Changes
 	for i := range min(len(changes), maxListed) {
-		fmt.Fprintf(&body, "%s %s\n", changes[i].Action, printable(p.masker, changes[i].Address, maxLine))
+		fmt.Fprintf(&body, "%s %s\n", changes[i].Action, printable(p.secrets, changes[i].Address, maxLine))
 	}
 	if len(changes) > maxListed {
 		fmt.Fprintf(&body, "and %d more\n", len(changes)-maxListed)
@@ -75,10 +86,10 @@ func (p *Plan) logPlan() {
 	case len(changes) == 1:
 		verdict = "1 change"
 	}
-	p.planner.log.section(p.heading(fmt.Sprintf("%s (%.1fs)", verdict, p.spent.Seconds())), body.String(), p.spent, !p.Report.Failed)
+	p.section(p.heading(fmt.Sprintf("%s (%.1fs)", verdict, p.spent.Seconds())), body.String(), p.spent, !p.Report.Failed)
 }
 
-// logTool shows what TF_LOG asked for, unless it may hold secrets that the masker could not learn.
+// logTool shows what TF_LOG asked for, unless it may hold secrets that could not be learnt.
 func (p *Plan) logTool(secretsKnown bool) {
 	if p.session == nil {
 		return
@@ -86,7 +97,7 @@ func (p *Plan) logTool(secretsKnown bool) {
 	switch log := p.session.TakeLog(); {
 	case log == "":
 	case secretsKnown:
-		p.planner.log.section(p.heading("the tool's log"), printable(p.masker, log, maxToolLog), 0, true)
+		p.section(p.heading("the tool's log"), printable(p.secrets, log, maxToolLog), 0, true)
 	default:
 		p.progress("the tool's log is withheld, since the state's secrets could not be read. TF_LOG_PATH keeps it in a file")
 	}
@@ -94,6 +105,9 @@ func (p *Plan) logTool(secretsKnown bool) {
 
 // logStep shows an apply's progress. It leaves out the ids that the tool adds, which may be new secrets.
 func (p *Plan) logStep(address, action, stage string, elapsed time.Duration) {
+	if p.confidential() {
+		return
+	}
 	words := map[string]string{"start": "started", "progress": "still running", "complete": "done", "errored": "failed"}[stage]
 	if stage != "start" {
 		words += " after " + elapsed.String()

@@ -3,6 +3,7 @@ package planner
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/change"
@@ -19,9 +20,11 @@ type Plan struct {
 	Report report.Stack
 	// StartsEmpty is set when the state that was planned against holds no resource.
 	StartsEmpty bool
+	// SecretsBefore and SecretsAfter say where the old and the new values hold secrets, in a job that applies.
+	SecretsBefore, SecretsAfter secret.Places
 
 	planner *Planner
-	masker  *secret.Masker
+	secrets *secret.Set
 	session *tofu.Session
 	spent   time.Duration
 	// digest is what the plan file does, whatever a caller has since done to Report.
@@ -34,7 +37,7 @@ type Plan struct {
 // initialise readies the stack for planning, or leaves a report that says why it cannot be planned.
 func (p *Plan) initialise(ctx context.Context) {
 	defer p.count(time.Now())
-	p.masker = p.planner.masker(p.Stack)
+	p.secrets = p.planner.secretsOf(p.Stack)
 	if p.fail(brokenDiagnostics(p.Stack)) || p.postpone(ctx) {
 		return
 	}
@@ -69,7 +72,7 @@ func (p *Plan) finish(ctx context.Context) {
 func (p *Plan) plan(ctx context.Context) {
 	document, diagnostics := p.session.Plan(ctx)
 	if document != nil {
-		diagnostics = append(diagnostics, errorDiagnostics(p.read(document))...)
+		diagnostics = append(diagnostics, errorDiagnostics(p.read(ctx, document))...)
 	}
 	if !hasError(diagnostics) {
 		diagnostics = append(diagnostics, p.addReencryption(ctx)...)
@@ -84,11 +87,12 @@ func (p *Plan) plan(ctx context.Context) {
 		// An error can quote a value from a part of the state that the plan never reached.
 		// Where the state cannot be read, the plan could not read it either.
 		state, _ := p.session.State(ctx, nil)
-		change.CollectState(p.masker, state)
+		p.learnUpstream(ctx)
+		change.LearnState(state, p.reading(ctx))
 		p.fail(diagnostics)
 		return
 	}
-	p.Report.Diagnostics = maskDiagnostics(p.masker, diagnostics)
+	p.Report.Diagnostics = maskDiagnostics(p.secrets, diagnostics)
 	p.note(p.session.Findings()...)
 	if p.onOpenStack {
 		p.document = document
@@ -98,34 +102,59 @@ func (p *Plan) plan(ctx context.Context) {
 	}
 }
 
+// reading returns how to read the stack's plans and states.
+func (p *Plan) reading(ctx context.Context) change.Options {
+	options := p.planner.options
+	o := change.Options{
+		Secrets: p.secrets, Key: report.NewKey(options.Env.PlanToken), SecretVariables: options.SecretVariables[p.Stack.Path],
+		Checkout: p.planner.runner.Checkout(), Dir: p.session.Dir, Ignore: text.NewWildcards(options.Settings.IgnoreAttributes...),
+		Code: p.Stack.Code(), Upstream: p.upstream(ctx),
+		Ledger: &change.Ledger{Places: p.planner.placesOf(p.Stack)},
+	}
+	if options.Drift {
+		o.DriftIgnore = text.NewWildcards(slices.Concat(options.Settings.IgnoreAttributes, options.Settings.Drift.Ignore)...)
+	}
+	return o
+}
+
 // read fills the report from the plan's JSON.
-func (p *Plan) read(document []byte) error {
+func (p *Plan) read(ctx context.Context, document []byte) error {
 	parsed, err := change.Parse(document)
 	if err != nil {
 		return err
 	}
-	settings := p.planner.options.Settings
-	o := change.Options{Masker: p.masker, Checkout: p.planner.runner.Checkout(), Dir: p.session.Dir, Ignore: text.NewWildcards(settings.IgnoreAttributes...)}
+	o := p.reading(ctx)
 	var harms []report.Finding
 	if harms, o.Harm, err = p.planner.cloud.read(p, document); err != nil {
-		parsed.Report(o) // for its secrets
+		parsed.Read(o) // for its secrets
 		return err
 	}
-	p.Report, p.StartsEmpty = parsed.Report(o), !parsed.Errored && parsed.StartsEmpty()
-	if p.planner.options.Drift && len(settings.Drift.Ignore) > 0 {
-		// /apply on a drift issue plans without drift.ignore, and must arrive at the same digest.
-		o.Ignore = text.NewWildcards(slices.Concat(settings.IgnoreAttributes, settings.Drift.Ignore)...)
-		quiet := parsed.Report(o)
-		p.Report.Outside = quiet.Outside
-		for i := range quiet.Changes {
-			p.Report.Changes[i].Noise = quiet.Changes[i].Noise
-		}
+	reading := parsed.Read(o)
+	p.Report, p.StartsEmpty = reading.Report(), !parsed.Errored && parsed.StartsEmpty()
+	p.Report.Providers = p.providers(parsed.ChangingProviders())
+	if p.planner.options.Applies {
+		p.SecretsBefore, p.SecretsAfter = reading.Places()
 	}
 	if p.planner.options.Drift {
 		p.markNoise(parsed.Relocated(o.Checkout))
 	}
 	p.note(harms...)
 	return nil
+}
+
+// providers returns the versions that a review covers. A pinned provider that changes nothing is left
+// out, so that its upgrade holds up no other merge request.
+func (p *Plan) providers(changing map[string]bool) (versions map[string]string) {
+	for address, version := range p.session.Providers() {
+		if !changing[address] && p.Stack.Committed(tofu.LockFile) {
+			continue
+		}
+		if versions == nil {
+			versions = map[string]string{}
+		}
+		versions[strings.TrimPrefix(strings.TrimPrefix(address, "registry.opentofu.org/"), "registry.terraform.io/")] = version
+	}
+	return versions
 }
 
 func (p *Plan) markNoise(addresses []string) {
@@ -163,14 +192,14 @@ func (p *Plan) stateFindings() (findings []report.Finding) {
 // note adds findings to the report, masked.
 func (p *Plan) note(findings ...report.Finding) {
 	for _, f := range findings {
-		p.Report.Findings = append(p.Report.Findings, f.Masked(p.masker.Mask))
+		p.Report.Findings = append(p.Report.Findings, f.Masked(p.secrets.Hide))
 	}
 }
 
 // fail marks the report as failed if there is any diagnostic.
 func (p *Plan) fail(diagnostics []report.Diagnostic) bool {
 	if len(diagnostics) > 0 {
-		p.Report.Failed, p.Report.Diagnostics = true, maskDiagnostics(p.masker, diagnostics)
+		p.Report.Failed, p.Report.Diagnostics = true, maskDiagnostics(p.secrets, diagnostics)
 	}
 	return p.Report.Failed
 }

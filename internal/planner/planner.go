@@ -13,6 +13,7 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/stack"
+	"gitlab.com/tofubot/tofubot/internal/state"
 	"gitlab.com/tofubot/tofubot/internal/tofu"
 )
 
@@ -23,11 +24,21 @@ type Options struct {
 	Settings config.Settings
 	// ChecksDir is where checks run. Default: Root.
 	ChecksDir string
-	// Masker knows the job's credentials. Each stack gets a fork of it.
-	Masker *secret.Masker
-	Log    io.Writer
+	// Secrets holds the job's credentials. Each stack gets a child of it.
+	Secrets *secret.Set
+	Log     io.Writer
 	// Drift has drift.ignore mark noise, looks for drift in OpenStack, and runs no checks.
 	Drift bool
+	// Stores reach the states that stacks read.
+	Stores *state.Stores
+	// Ledger returns the ledger as it stands. Default: an empty one.
+	Ledger func() state.Ledger
+	// Applies is set in a job that may apply, whose plans say where their states hold secrets.
+	Applies bool
+	// SecretVariables holds, by stack, those that the reviewed plans left out of their digests.
+	SecretVariables map[string][]string
+	// Confidential reports whether nothing of a stack's plan may be in the log. Default: no stack's.
+	Confidential func(stack string) bool
 }
 
 // Planner plans the stacks of one checkout. Different stacks may be planned and applied side by side.
@@ -86,14 +97,25 @@ func (p *Planner) SideBySide(n int, work func(i int)) {
 	_ = group.Wait() // failures are in the reports
 }
 
-// masker returns a masker that knows what is secret about a stack before it is planned.
-func (p *Planner) masker(s *stack.Stack) *secret.Masker {
-	m := p.options.Masker.Fork(p.cloud.secrets(filepath.Join(p.runner.Checkout(), s.Path))...)
-	for _, value := range p.runner.Secrets {
-		m.Add(value)
+// secretsOf returns what is secret about a stack before it is planned.
+func (p *Planner) secretsOf(s *stack.Stack) *secret.Set {
+	secrets := p.options.Secrets.Child()
+	for _, value := range p.cloud.secrets(filepath.Join(p.runner.Checkout(), s.Path)) {
+		secrets.Add(value, secret.Origin{Kind: secret.Known})
 	}
-	s.Secrets(m)
-	return m
+	for _, content := range p.runner.Secrets {
+		secrets.Add(content, secret.Origin{Kind: secret.Given})
+	}
+	s.Secrets(secrets)
+	return secrets
+}
+
+// placesOf returns where the ledger says that a stack's state holds secrets, or nil.
+func (p *Planner) placesOf(s *stack.Stack) secret.Places {
+	if p.options.Ledger == nil {
+		return nil
+	}
+	return p.options.Ledger().SecretsOf(s.Path, s.Backend.Bucket, s.Backend.Key)
 }
 
 // Exec runs the tool on the operator's terminal, with the stack's backend and variables. What the
@@ -103,12 +125,12 @@ func (p *Planner) Exec(ctx context.Context, s *stack.Stack, args []string) (exit
 	if len(diagnostics) == 0 {
 		session, err := p.runner.Open(s)
 		if err != nil {
-			return 1, errors.New(p.masker(s).Mask(err.Error()))
+			return 1, errors.New(p.secretsOf(s).Hide(err.Error()))
 		}
 		exitCode, diagnostics = session.Exec(ctx, args)
 	}
 	if len(diagnostics) > 0 {
-		return exitCode, errors.New(s.Path + ":\n" + describe(maskDiagnostics(p.masker(s), diagnostics)))
+		return exitCode, errors.New(s.Path + ":\n" + describe(maskDiagnostics(p.secretsOf(s), diagnostics)))
 	}
 	return exitCode, nil
 }

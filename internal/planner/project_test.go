@@ -120,8 +120,8 @@ func (p *project) open() ([]*stack.Stack, error) {
 	})
 	must(err)
 	rules := secret.Rules(settings.Masking)
-	masker := secret.New(rules, secret.Credentials(os.Environ(), rules)...)
-	p.planner, err = New(context.Background(), Options{Root: p.root, Env: p.env, Settings: settings, Masker: masker, Log: &p.log, Drift: p.drift})
+	secrets := secret.New(rules, secret.Credentials(os.Environ(), rules)...)
+	p.planner, err = New(context.Background(), Options{Root: p.root, Env: p.env, Settings: settings, Secrets: secrets, Log: &p.log, Drift: p.drift})
 	return set.Stacks, err
 }
 

@@ -38,11 +38,23 @@ type Change struct {
 	// Harm is set where the change destroys data that its action does not show.
 	Harm  Kind   `json:"harm,omitempty"`
 	Lines []Line `json:"lines,omitempty"`
-	Hash  Digest `json:"hash,omitzero"`
+	Compared
 	// Noise marks a change that is no drift: it is ignored, or is a file that a fresh checkout lacks.
 	Noise bool `json:"noise,omitempty"`
 	// New marks a change that the previous or the reviewed plan did not hold.
 	New bool `json:"new,omitempty"`
+}
+
+// Compared is what a review and a drift check compare a change by.
+type Compared struct {
+	Hash Digest `json:"hash,omitzero"`
+	// IfSecretsStay is the hash that a job gets whose secrets are those in the state, where that is another.
+	IfSecretsStay *Digest `json:"if_secrets_stay,omitempty"`
+	// Parts holds a short hash for each changed attribute, so that a refusal can name it.
+	Parts  map[string]string `json:"parts,omitempty"`
+	Orders []Order           `json:"orders,omitempty"`
+	// Fingerprint is a hash of what is shown. It has no key, so it is the same in every job.
+	Fingerprint Digest `json:"fingerprint,omitzero"`
 }
 
 // Replaces reports whether the change destroys an object and makes another.

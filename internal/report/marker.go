@@ -6,12 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 )
 
-// markerFormat is the version of the hidden marker. Every later release must read it.
-const markerFormat = "1"
+// Format is the version of what this release stores: markers and the ledger. It reads every earlier one.
+const Format = 2
 
 // MarkerKind says what a comment or an issue of the bot is.
 type MarkerKind string
@@ -51,6 +52,8 @@ type IssueState struct {
 	Stack string `json:"stack,omitempty"`
 	// Fingerprint names the drift that the issue shows. It is empty once that drift is gone.
 	Fingerprint string `json:"fingerprint,omitempty"`
+	// Format is the one that Fingerprint was made for. Format 1 left it out.
+	Format int `json:"format,omitempty"`
 	// Revision counts the notes, so that a retry does not repeat one.
 	Revision  int       `json:"revision"`
 	FirstSeen time.Time `json:"first_seen"`
@@ -64,7 +67,7 @@ var markerLine = regexp.MustCompile(`^<!-- tofubot:([0-9]{1,4}) ([A-Za-z0-9+/=]+
 // Sign returns body with the marker as its last line. Base64 keeps any name from closing the HTML comment.
 func (m Marker) Sign(body string) string {
 	data, _ := json.Marshal(m) // plain strings, numbers and times
-	return fmt.Sprintf("%s\n\n<!-- tofubot:%s %s -->", strings.TrimSpace(body), markerFormat, base64.StdEncoding.EncodeToString(data))
+	return fmt.Sprintf("%s\n\n<!-- tofubot:%d %s -->", strings.TrimSpace(body), Format, base64.StdEncoding.EncodeToString(data))
 }
 
 // ReadEditedMarker is ReadMarker for an issue's description, below which people may have written more.
@@ -83,10 +86,14 @@ func ReadMarker(signed string) (m Marker, body string, err error) {
 	if match == nil {
 		return m, signed, ErrNoMarker
 	}
-	if match[1] != markerFormat {
-		return m, signed, fmt.Errorf("a newer tofubot wrote this (format %s); upgrade tofubot", match[1])
-	}
+	format, _ := strconv.Atoi(match[1]) // at most four digits
 	data, err := base64.StdEncoding.DecodeString(match[2])
+	if format > Format {
+		// Every format keeps this field, so that the environments need not all run one release.
+		var known struct{ Environment string }
+		_ = json.Unmarshal(data, &known)
+		return Marker{Environment: known.Environment}, signed, fmt.Errorf("a newer tofubot wrote this (format %d); upgrade tofubot", format)
+	}
 	if err == nil {
 		err = json.Unmarshal(data, &m)
 	}
@@ -94,4 +101,10 @@ func ReadMarker(signed string) (m Marker, body string, err error) {
 		return Marker{}, signed, fmt.Errorf("%w: it is damaged: %w", ErrNoMarker, err)
 	}
 	return m, strings.TrimSpace(signed[:last]), nil
+}
+
+// Stops reports whether a marker that could not be read stops an environment's job. Text with no marker
+// does not, nor does a newer release's marker for another environment.
+func (m Marker) Stops(environment string, err error) bool {
+	return err != nil && !errors.Is(err, ErrNoMarker) && (m.Environment == "" || m.Environment == environment)
 }

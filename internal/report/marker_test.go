@@ -51,9 +51,12 @@ func TestMarkersOfFormat1AreReadWhole(t *testing.T) {
 		}
 
 		// Taken for no marker, it would get a second comment or issue beside it.
-		_, _, err = ReadMarker(strings.Replace(text, "tofubot:1 ", "tofubot:2 ", 1))
-		if err == nil || errors.Is(err, ErrNoMarker) || !strings.Contains(err.Error(), "(format 2); upgrade tofubot") {
+		got, _, err = ReadMarker(strings.Replace(text, "tofubot:1 ", "tofubot:3 ", 1))
+		if !got.Stops("staging", err) || !strings.Contains(err.Error(), "(format 3); upgrade tofubot") {
 			t.Errorf("%s in a newer format: got %v", name, err)
+		}
+		if got.Stops("production", err) || got.Record != nil {
+			t.Errorf("%s in a newer format is not passed over by another environment", name)
 		}
 	}
 }

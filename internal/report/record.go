@@ -1,12 +1,18 @@
 package report
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"time"
 )
 
-// maxShortHashes bounds a record's size. Past it, a later plan cannot say which changes are new.
-const maxShortHashes = 2000
+// These bound a record's size.
+const (
+	maxShortHashes = 2000     // past it, a later plan cannot say which changes are new
+	maxPartsSize   = 12 << 10 // past it, a refusal names no attribute
+	maxOrdersSize  = 12 << 10 // past it, the changed lists must be exactly as they were reviewed
+)
 
 // Record says which plans a comment showed.
 type Record struct {
@@ -23,31 +29,78 @@ type Record struct {
 // Shown is one stack's plan in a record.
 type Shown struct {
 	Digest Digest `json:"digest"`
+	// IfSecretsStay is the digest without the changes that only this job's secrets cause.
+	IfSecretsStay *Digest `json:"if_secrets_stay,omitempty"`
+	Terms
 	// At is when the plan first stood there. GitLab's updated_at moves with every reaction.
 	At time.Time `json:"at"`
 	// Changes holds the short hash of each change, joined by spaces.
 	Changes string `json:"changes,omitempty"`
+	// Parts holds the changes' parts by address, as far as there was room.
+	Parts  map[string]map[string]string `json:"parts,omitempty"`
+	Orders map[string]string            `json:"orders,omitempty"`
+}
+
+// Same reports whether two records show one plan.
+func (s Shown) Same(other Shown) bool {
+	return s.Digest == other.Digest && s.Key == other.Key && maps.Equal(s.Providers, other.Providers) && maps.Equal(s.Orders, other.Orders)
+}
+
+// Shows reports whether the record is of this plan.
+func (s Shown) Shows(plan Stack) bool {
+	return s.Digest == plan.Digest() && s.Key == plan.Key && maps.Equal(s.Providers, plan.Providers) && len(plan.Misplaced(s)) == 0
 }
 
 // NewRecord records the stacks that could be applied as they are shown.
 func NewRecord(commit string, at time.Time, stacks ...Stack) *Record {
 	r := &Record{Commit: commit, Stacks: map[string]Shown{}}
-	room := maxShortHashes
+	left := room{maxShortHashes, maxPartsSize, maxOrdersSize}
 	for _, s := range stacks {
-		if !s.Planned() || len(s.Blocking()) > 0 || s.Has(Held) {
-			continue
+		if s.Planned() && len(s.Blocking()) == 0 && !s.Has(Held) && s.Key != "" {
+			r.Stacks[s.Path] = left.record(s, at)
 		}
-		var hashes []string
-		if len(s.Changes) <= room {
-			room -= len(s.Changes)
-			for i := range s.Changes {
-				hashes = append(hashes, s.Changes[i].Hash.Short())
-			}
-		}
-		r.Stacks[s.Path] = Shown{Digest: s.Digest(), At: at.UTC(), Changes: strings.Join(hashes, " ")}
 	}
 	return r
 }
+
+// room is what is left of a record's limits.
+type room struct{ hashes, parts, orders int }
+
+func (left *room) record(s Stack, at time.Time) Shown {
+	shown := Shown{Digest: s.Digest(), IfSecretsStay: s.digestIfSecretsStay(), Terms: s.Terms, At: at.UTC()}
+	orders, size := s.orders()
+	if size <= left.orders {
+		shown.Orders, left.orders = orders, left.orders-size
+	} else {
+		shown.Orders = map[string]string{allOrders: hashOfOrders(orders)}
+	}
+	if len(s.Changes) > left.hashes {
+		return shown
+	}
+	left.hashes -= len(s.Changes)
+	var hashes []string
+	shown.Parts = map[string]map[string]string{}
+	for i := range s.Changes {
+		c := &s.Changes[i]
+		hashes = append(hashes, c.Hash.Short())
+		if c.IfSecretsStay != nil {
+			hashes = append(hashes, ifSecretsStay+c.IfSecretsStay.Short())
+		}
+		const punctuation = 6
+		size := len(c.Address) + punctuation
+		for path, hash := range c.Parts {
+			size += len(path) + len(hash) + punctuation
+		}
+		if size <= left.parts && c.Deposed == "" && c.Hash != (Digest{}) {
+			shown.Parts[c.Address], left.parts = c.Parts, left.parts-size
+		}
+	}
+	shown.Changes = strings.Join(hashes, " ")
+	return shown
+}
+
+// ifSecretsStay marks, in Shown.Changes, the other hash of the change before it.
+const ifSecretsStay = "="
 
 // Supersedes reports whether r is another pipeline's later plan of the same commit. Within one pipeline,
 // the last job to publish is right, whenever its shards began.
@@ -61,7 +114,7 @@ func (r *Record) KeepTimes(earlier *Record) {
 		return
 	}
 	for path, shown := range r.Stacks {
-		if before, ok := earlier.Stacks[path]; ok && before.Digest == shown.Digest {
+		if before, ok := earlier.Stacks[path]; ok && before.Same(shown) {
 			shown.At = before.At
 			r.Stacks[path] = shown
 		}
@@ -69,25 +122,50 @@ func (r *Record) KeepTimes(earlier *Record) {
 }
 
 // MarkNew marks the changes that none of the earlier plans held, and counts the earlier changes that
-// are gone. It marks nothing if one of those plans was too large to list its changes.
+// are gone. It marks nothing if one of those plans was too large to list its changes, or had another key.
 func (s *Stack) MarkNew(earlier ...Shown) (gone int) {
-	known := map[string]bool{}
+	first := map[string]string{} // by either hash of a change
+	unmatched := map[string]bool{}
 	for _, shown := range earlier {
-		if shown.Changes == "" && shown.Digest != (Digest{}) {
+		if shown.Digest != (Digest{}) && (shown.Changes == "" || shown.Key != s.Key) {
 			return 0
 		}
+		previous := ""
 		for hash := range strings.FieldsSeq(shown.Changes) {
-			known[hash] = true
+			if other, is := strings.CutPrefix(hash, ifSecretsStay); is {
+				first[other], unmatched[previous] = previous, other != Digest{}.Short()
+			} else {
+				first[hash], unmatched[hash], previous = hash, hash != Digest{}.Short(), hash
+			}
 		}
 	}
-	delete(known, Digest{}.Short())
-	gone = len(known)
 	for i := range s.Changes {
 		c := &s.Changes[i]
-		c.New = c.Hash != Digest{} && !known[c.Hash.Short()]
-		if known[c.Hash.Short()] {
-			gone--
+		known := first[c.Hash.Short()]
+		c.New, unmatched[known] = c.Hash != Digest{} && known == "", false
+	}
+	for _, isGone := range unmatched {
+		if isGone {
+			gone++
 		}
 	}
 	return gone
+}
+
+// Differing returns the attributes in which a change differs from the shown one at its address, if the
+// record had room for that.
+func (s Shown) Differing(c *Change) (paths []string) {
+	parts, found := s.Parts[c.Address]
+	if !found {
+		return nil
+	}
+	for _, side := range []map[string]string{parts, c.Parts} {
+		for path := range side {
+			if parts[path] != c.Parts[path] {
+				paths = append(paths, path)
+			}
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }

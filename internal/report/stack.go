@@ -2,7 +2,10 @@
 // publishing. No value in this package is secret.
 package report
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Stack is the result of planning one stack.
 type Stack struct {
@@ -18,6 +21,17 @@ type Stack struct {
 	Quotas      []Quota      `json:"quotas,omitempty"`
 	// Owns lists the cloud ids in this stack's state that another stack might take for strays.
 	Owns []string `json:"owns,omitempty"`
+	Terms
+}
+
+// Terms are what two plans must agree on before their digests can be compared.
+type Terms struct {
+	// Key is the id of the digests' key. It is empty in format 1, and where the job has no plan token.
+	Key string `json:"key,omitempty"`
+	// SecretVariables are the input variables whose values the digests leave out.
+	SecretVariables []string `json:"secret_variables,omitempty"`
+	// Providers holds versions by source, as in "hashicorp/null".
+	Providers map[string]string `json:"providers,omitempty"`
 }
 
 // Diagnostic is an error or a warning from the tool.
@@ -54,6 +68,18 @@ func (s Stack) Digest() Digest {
 		sum = sum.Add(s.Changes[i].Hash)
 	}
 	return sum
+}
+
+// digestIfSecretsStay is nil where it would equal Digest.
+func (s Stack) digestIfSecretsStay() *Digest {
+	var sum Digest
+	for i := range s.Changes {
+		sum = sum.Add(*cmp.Or(s.Changes[i].IfSecretsStay, &s.Changes[i].Hash))
+	}
+	if sum == s.Digest() {
+		return nil
+	}
+	return &sum
 }
 
 // Blocking returns the findings that forbid an apply.

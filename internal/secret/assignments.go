@@ -7,24 +7,31 @@ import (
 	"strings"
 )
 
+// span is the bytes [from, to) of a text.
+type span struct{ from, to int }
+
 // longestName keeps the base64 before a padding sign from being taken for a name.
 const longestName = 80
 
 // findAssignments finds the values in name=value and name: value where the name says secret.
-func (m *Masker) findAssignments(s string, spans []span) []span {
+func (n *Names) findAssignments(s string, spans []Span) []Span {
 	for i := 0; i < len(s); i++ {
 		if s[i] != '=' && s[i] != ':' {
 			continue
 		}
 		name := nameBefore(s, i)
-		if name.from == name.to || name.to-name.from > longestName || !m.IsName(s[name.from:name.to]) {
+		if name.from == name.to || name.to-name.from > longestName {
+			continue
+		}
+		label := s[name.from:name.to]
+		if n.Judge(label) == No {
 			continue
 		}
 		for _, value := range assigned(s, name, i) {
 			if value.from == value.to {
 				i = max(i, value.to-1)
-			} else if !isReference(s[value.from:value.to]) {
-				spans, i = append(spans, value), value.to-1
+			} else if text := s[value.from:value.to]; !isReference(text) && n.Hides(label, text) {
+				spans, i = append(spans, Span{value.from, value.to, Origin{Guessed, label}}), value.to-1
 			}
 		}
 	}
@@ -152,12 +159,14 @@ func closingQuote(s string, from int, quote string) int {
 
 var noSecrets = set(`true false null yes no { [ {} [] | =`)
 
+var shellVariable = regexp.MustCompile(`^\$([A-Z_][A-Z0-9_]*|[0-9]|[a-z_]+);?$`)
+
 // isReference reports whether the value only says where the secret is, or is no secret at all.
 func isReference(value string) bool {
-	for _, start := range []string{"var.", "local.", "${", "file(", Mask, "(sensitive", "(known"} {
+	for _, start := range []string{"var.", "local.", "${", "$(", "{{", "`", "file(", Mask, "(sensitive", "(known"} {
 		if strings.HasPrefix(value, start) {
 			return true
 		}
 	}
-	return noSecrets[strings.ToLower(strings.TrimRight(value, ", "))]
+	return shellVariable.MatchString(value) || noSecrets[strings.ToLower(strings.TrimRight(value, ", "))]
 }

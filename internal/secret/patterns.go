@@ -12,28 +12,30 @@ var shapes = []struct {
 	re   *regexp.Regexp
 }{
 	{"PRIVATE KEY", regexp.MustCompile(`(?s)(-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----|$))`)},
-	{"://", regexp.MustCompile(`://[^\s/:@"']*:([^\s/"']+)@`)},
+	{"://", regexp.MustCompile(`://[^\s/:@"']*:([^\s/"'$][^\s/"']*|\$[^\s/"'{(A-Z][^\s/"']*)@`)},
 	{"gl", regexp.MustCompile(`\b(gl(?:pat|ptt|dt|rt|cbt|oas)-[\w.-]{16,})`)},
 	{"AGE-SECRET-KEY-", regexp.MustCompile(`(AGE-SECRET-KEY-[A-Z0-9-]+)`)},
+	{"$", regexp.MustCompile(`(\$(?:2[abxy]|[156y]|apr1)\$[\w./=$]{20,})`)},
 	{"Bearer ", regexp.MustCompile(`\bBearer ([\w.~+/=-]{12,})`)},
-	{"Basic ", regexp.MustCompile(`(?i:authorization)\W+Basic ([\w+/=]+)`)},
-	{"--", regexp.MustCompile(`--(?:[a-z]+-)*(?:password|passphrase|token|secret) +("[^"\n]*"|'[^'\n]*'|[^\s$-]\S*)`)},
+	{"Basic ", regexp.MustCompile(`(?:^|(?i:authorization)\W+)Basic ([\w+/]{11,}=*|[\w+/]+=+)`)},
+	{"--", regexp.MustCompile(`--(?:[a-z]+-)*(?:password|passphrase|token|secret) +("[^"$\n][^"\n]*"|'[^'\n]*'|[^\s$"-]\S*)`)},
 }
 
-func (m *Masker) findPatterns(s string, spans []span) []span {
+// findForms finds what its form, or the name before it, says is secret.
+func (s *Set) findForms(text string, spans []Span) []Span {
 	for _, shape := range shapes {
-		if strings.Contains(s, shape.hint) {
-			for _, at := range shape.re.FindAllStringSubmatchIndex(s, -1) {
-				spans = append(spans, span{at[2], at[3]})
+		if strings.Contains(text, shape.hint) {
+			for _, at := range shape.re.FindAllStringSubmatchIndex(text, -1) {
+				spans = append(spans, Span{at[2], at[3], Origin{Kind: Guessed}})
 			}
 		}
 	}
-	for _, re := range m.rules.patterns {
-		for _, at := range re.FindAllStringIndex(s, -1) {
+	for _, re := range s.patterns {
+		for _, at := range re.FindAllStringIndex(text, -1) {
 			if at[1] > at[0] {
-				spans = append(spans, span{at[0], at[1]})
+				spans = append(spans, Span{at[0], at[1], Origin{Kind: Guessed}})
 			}
 		}
 	}
-	return m.findAssignments(s, spans)
+	return s.findAssignments(text, spans)
 }

@@ -1,66 +1,123 @@
 package secret
 
-import "strings"
-
-const (
-	// anchor is how many bytes on each side of a secret say where its previous value stood.
-	anchor = 12
-	// mostPlaces bounds the work on one text, since each place means a search of all of it.
-	mostPlaces = 1000
+import (
+	"iter"
+	"strings"
 )
 
-// AddPrevious makes secret whatever stood in before where after now holds a known secret. Nothing
-// else gives away the old value of a secret that is known only by its variable's name.
-func (m *Masker) AddPrevious(before, after string) {
-	m.values.eachPrevious(before, after, m.Add)
-	// What a job's own credential reveals, another job cannot know, so hashes must not depend on it.
-	m.logins.eachPrevious(before, after, m.logins.add)
-	m.local.eachPrevious(before, after, m.logins.add)
-	m.job.eachPrevious(before, after, m.logins.add)
+// Replacement is the new texts of one attribute. It tells which words of the old texts are gone, and
+// which of those stood where a secret stands now.
+type Replacement struct {
+	words map[string]bool
+	// leads holds what stands before each secret, from the start of the word before. trails holds the rest of its word.
+	leads, trails map[string]bool
 }
 
-func (l *literals) eachPrevious(before, after string, visit func(string)) {
-	if len(l.all) == 0 {
-		return
-	}
-	spans := merge(findEncoded(after, l.find(after, nil), func(decoded string) bool { return len(l.find(decoded, nil)) > 0 }))
-	tried := 0
-	for i, at := range spans[:min(len(spans), mostPlaces)] {
-		current := after[at.from:at.to]
-		left, right := after[max(at.from-anchor, 0):at.from], after[at.to:min(at.to+anchor, len(after))]
-		if i > 0 {
-			left = left[max(len(left)-(at.from-spans[i-1].to), 0):]
-		}
-		if i+1 < len(spans) {
-			right = right[:min(len(right), spans[i+1].from-at.to)]
-		}
-		for _, rest, found := strings.Cut(before, left); found; _, rest, found = strings.Cut(rest, left) {
-			old := upTo(rest, right, isMultiline(current))
-			// Text that is still there was not replaced, so the place is further on.
-			if strings.Contains(current, old) || !strings.Contains(after, left+old) {
-				visit(old)
-				before = rest[len(old):]
-				break
-			}
-			if tried++; left == "" || tried > mostPlaces {
-				break
+// longestContext bounds the search for what an old word has in common with a new one.
+const longestContext = 100
+
+// Replacement reads the new texts.
+func (s *Set) Replacement(texts []string) *Replacement {
+	r := &Replacement{words: map[string]bool{}, leads: map[string]bool{}, trails: map[string]bool{}}
+	for _, text := range texts {
+		for line := range strings.Lines(s.marked(text)) {
+			previous := ""
+			for _, word := range wordsOf(line) {
+				if lead, _, found := strings.Cut(word, secretMark); found {
+					r.leads[previous+" "+lead], r.trails[word[strings.LastIndex(word, secretMark)+1:]] = true, true
+				}
+				r.words[word], previous = true, word
 			}
 		}
 	}
+	return r
 }
 
-func isMultiline(s string) bool { return strings.Contains(s, "\n") }
+const secretMark = "\x01"
 
-// upTo returns the start of s, up to as much of end as can be found.
-func upTo(s, end string, multiline bool) string {
-	line := s
-	if !multiline {
-		line, _, _ = strings.Cut(s, "\n")
+// marked returns a text with its base64 decoded and a mark in place of each of the set's values.
+func (s *Set) marked(text string) string {
+	var out strings.Builder
+	for _, p := range s.flatten(text) {
+		if p.origin.Kind != 0 {
+			p.text = secretMark
+		}
+		out.WriteString(p.text)
 	}
-	for ; end != ""; end = end[:len(end)-1] {
-		if at := strings.Index(line, end); at >= 0 {
-			return line[:at]
+	return out.String()
+}
+
+// Count returns how many of the set's values stand in a text.
+func (s *Set) Count(text string) int { return strings.Count(s.marked(text), secretMark) }
+
+// Gone calls visit with each stretch of an old text that is not among its secrets, and whose words the new
+// texts lack. replaced is set for one that stands where a secret stands now.
+func (r *Replacement) Gone(secrets *Set, old string, visit func(stretch string, replaced bool)) {
+	for line := range strings.Lines(secrets.marked(old)) {
+		from, to, replaced, previous := -1, 0, false, ""
+		flush := func() {
+			if from >= 0 {
+				for stretch := range strings.SplitSeq(line[from:to-r.trail(line[from:to], replaced)], secretMark) {
+					visit(stretch, replaced)
+				}
+			}
+			from = -1
+		}
+		for at, word := range wordsOf(line) {
+			lead, follows := r.lead(previous, word)
+			if previous = word; r.words[word] {
+				flush()
+				continue
+			}
+			if from < 0 || follows && !replaced {
+				flush()
+				from, replaced = at+lead, follows
+			}
+			to = at + len(word)
+		}
+		flush()
+	}
+}
+
+// lead returns how much of a word's start also stands before a new secret.
+func (r *Replacement) lead(previous, word string) (length int, found bool) {
+	for n := min(len(word)-1, longestContext); n >= 0 && len(r.leads) > 0; n-- {
+		if r.leads[previous+" "+word[:n]] {
+			return n, true
 		}
 	}
-	return line
+	return 0, false
+}
+
+func (r *Replacement) trail(stretch string, replaced bool) int {
+	for n := min(len(stretch)-1, longestContext); n > 0 && replaced; n-- {
+		if r.trails[stretch[len(stretch)-n:]] {
+			return n
+		}
+	}
+	return 0
+}
+
+// Words returns the words of a text.
+func Words(text string) (words []string) {
+	for _, word := range wordsOf(text) {
+		words = append(words, word)
+	}
+	return words
+}
+
+// wordsOf yields each word with its offset.
+func wordsOf(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		for from := 0; from < len(text); from++ {
+			length := strings.IndexAny(text[from:], " \t\r\n\"',")
+			if length < 0 {
+				length = len(text) - from
+			}
+			if length > 0 && !yield(from, text[from:from+length]) {
+				return
+			}
+			from += length
+		}
+	}
 }

@@ -77,7 +77,7 @@ func (s *scope) backendFile(file string) (*hclsyntax.Body, []report.Diagnostic) 
 	}
 	body, diagnostics := parse(name, data)
 	if diagnostics.HasErrors() {
-		// The parser's own words can quote the line, and no masker knows this file's secrets.
+		// The parser's own words can quote the line, and nothing knows this file's secrets.
 		mistake := problem(name, "The file of -backend-config is not valid", `Write each setting as name = "value".`)
 		mistake.Line = firstError(name, diagnostics).Line
 		return &hclsyntax.Body{}, []report.Diagnostic{mistake}

@@ -22,7 +22,7 @@ var (
 
 // Committed warns of the state files, and the secrets in var files, among the changed paths. It
 // names them and quotes no value. Call it before the files setting replaces any file.
-func Committed(root string, changed []string, m *secret.Masker) []report.Finding {
+func Committed(root string, changed []string, m *secret.Set) []report.Finding {
 	repo, err := openRepository(root, []string{}, false)
 	if err != nil {
 		return nil // and so there is no file to warn of
@@ -32,7 +32,7 @@ func Committed(root string, changed []string, m *secret.Masker) []report.Finding
 	for _, file := range slices.Compact(slices.Sorted(slices.Values(changed))) {
 		switch _, extension := splitName(path.Base(file)); {
 		case extension == ".tfvars" || extension == ".tfvars.json":
-			if names := repo.secretsIn(file, m.Fork()); len(names) > 0 {
+			if names := repo.secretsIn(file, m); len(names) > 0 {
 				findings = append(findings, report.Find(report.Warning, report.CommitsSecret, "file", file).Listing(names))
 			}
 		case repo.isState(file):
@@ -61,7 +61,7 @@ func (r *repository) isState(file string) bool {
 	return err == nil && json.Unmarshal(data, &state) == nil && state.Lineage != "" && state.Serial != nil
 }
 
-func (r *repository) secretsIn(file string, m *secret.Masker) []string {
+func (r *repository) secretsIn(file string, m *secret.Set) []string {
 	data, err := r.read(file)
 	values := parseVarFile(file, data, err).values
 	var names []string
@@ -74,20 +74,20 @@ func (r *repository) secretsIn(file string, m *secret.Masker) []string {
 }
 
 // secretPaths stops at the first name that says secret, because the keys below it may be secrets too.
-func secretPaths(m *secret.Masker, at string, value any, isSecret bool) []string {
+func secretPaths(m *secret.Set, at string, value any, isSecret bool) []string {
 	var paths []string
 	if isSecret {
 		secret.EachLeaf(value, func(leaf string) {
 			if !placeholder.MatchString(strings.TrimSpace(leaf)) {
-				paths = []string{m.Mask(at)}
+				paths = []string{m.Hide(at)}
 			}
 		})
 		return paths
 	}
 	switch v := value.(type) {
 	case string:
-		if m.Mask(v) != v {
-			paths = append(paths, m.Mask(at))
+		if m.Hide(v) != v {
+			paths = append(paths, m.Hide(at))
 		}
 	case []any:
 		for i, item := range v {
@@ -95,7 +95,7 @@ func secretPaths(m *secret.Masker, at string, value any, isSecret bool) []string
 		}
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(v)) {
-			paths = append(paths, secretPaths(m, at+"."+key, v[key], m.IsField(v, key))...)
+			paths = append(paths, secretPaths(m, at+"."+key, v[key], m.IsName(m.FieldName(v, key)))...)
 		}
 	}
 	return paths

@@ -194,7 +194,7 @@ b = file("${local.a}/x") }`)
 			equal(t, set.Get("c") != nil || set.Others["c"] != "", true)
 			for _, s := range set.Stacks {
 				s.Providers("p")
-				masker(s)
+				secretsOf(s)
 			}
 		}
 	})

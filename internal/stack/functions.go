@@ -3,6 +3,7 @@ package stack
 import (
 	"encoding/base64"
 	"errors"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -91,7 +92,7 @@ func (s *scope) absolute(file string) string {
 }
 
 func (s *scope) expandHome(file string) string {
-	if rest, found := strings.CutPrefix(file, "~/"); found {
+	if rest, found := strings.CutPrefix(file, "~/"); found && !s.committedOnly {
 		return filepath.Join(string(os.PathSeparator), s.env.Getenv("HOME"), rest)
 	}
 	return file
@@ -101,6 +102,9 @@ func (s *scope) expandHome(file string) string {
 func (s *scope) read(file string) ([]byte, error) {
 	file = s.absolute(s.expandHome(file))
 	name, inside := s.env.repo.locate(".", file)
+	if s.committedOnly && !s.env.committed(name) {
+		return nil, fs.ErrNotExist
+	}
 	if variable, placed := s.env.Settings.Files[name]; inside && placed {
 		return s.env.readVariable(variable)
 	}

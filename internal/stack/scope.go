@@ -26,6 +26,7 @@ type scope struct {
 	module *module
 	parent *scope
 	call   *hclsyntax.Block // in the parent
+	bound  bindings         // the call's each or count, where the scope is one instance's
 	values map[reference]cty.Value
 }
 
@@ -35,8 +36,10 @@ type evaluation struct {
 	stack string
 	given func() *given
 	calls int
-	// readsAnywhere lets file() leave the repository. It is for values that go only to the masker.
+	// readsAnywhere lets file() leave the repository. It is for values that are only hidden.
 	readsAnywhere bool
+	// committedOnly leaves out all that may differ between two jobs on one commit.
+	committedOnly bool
 }
 
 // reference is var.name or local.name.
@@ -79,7 +82,7 @@ func (s *scope) walk(visit func(*scope)) []report.Diagnostic {
 				if s.calls++; s.calls > maxCalls {
 					return append(problems, problem(s.stack, fmt.Sprintf("The stack makes more than %d module calls", maxCalls), "Split it."))
 				}
-				queue = append(queue, &scope{s.evaluation, s.env.repo.module(dir), in, call, map[reference]cty.Value{}})
+				queue = append(queue, &scope{s.evaluation, s.env.repo.module(dir), in, call, nil, map[reference]cty.Value{}})
 			}
 		}
 	}
@@ -107,6 +110,9 @@ func (s *scope) argument(body *hclsyntax.Body, name string, bound bindings) cty.
 }
 
 func (s *scope) eval(expr hclsyntax.Expression, bound bindings) cty.Value {
+	if file := expr.Range().Filename; s.committedOnly && file != "" && !s.env.committed(file) {
+		return cty.DynamicVal
+	}
 	if template, ok := expr.(*hclsyntax.TemplateExpr); ok && template.IsStringLiteral() {
 		expr = template.Parts[0]
 	}
@@ -183,15 +189,17 @@ func (s *scope) compute(ref reference) cty.Value {
 	case reference{"terraform", "workspace"}, reference{"tofu", "workspace"}:
 		return s.env.workspaceValue()
 	}
-	if in, expr := s.definition(ref); expr != nil {
+	if in, expr := s.definition(ref); expr != nil && in == s {
 		return in.eval(expr, nil)
+	} else if expr != nil {
+		return in.eval(expr, s.bound)
 	}
 	declaration := s.module.variables[ref.name]
 	if ref.kind != "var" || declaration == nil {
 		return cty.DynamicVal
 	}
 	if s.parent == nil {
-		if value, set := s.given().value(ref.name, declaration); set {
+		if value, set := s.given().value(ref.name, declaration, s.committedOnly); set {
 			return asDeclared(value, declaration)
 		}
 	}

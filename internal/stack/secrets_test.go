@@ -8,14 +8,14 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
-func masker(s *stack.Stack) *secret.Masker {
+func secretsOf(s *stack.Stack) *secret.Set {
 	m := secret.New(secret.Rules{})
 	s.Secrets(m)
 	return m
 }
 
 func TestSecretsKnownBeforeAPlan(t *testing.T) {
-	m := masker(discover(t, `
+	m := secretsOf(discover(t, `
 -- main.tf --
 variable "quiet" { sensitive = true }
 variable "rhel_subscription_password" {}
@@ -69,10 +69,10 @@ files: {data/pull.txt: PULL}
 		"environment-value", "file-value", "q7zk", "undeclared-value", "backend-value", "encryption-value", "key-value",
 		"marked-value", "pull-value", "module-value", "json-value", "nested-value", "connection-value",
 	} {
-		equal(t, m.Mask("saw "+value), "saw "+secret.Mask)
+		equal(t, m.Hide("saw "+value), "saw "+secret.Mask)
 	}
 	const readable = "server-name host-name pair-name script-text a-long-image-name-here bucket-name"
-	equal(t, m.Mask(readable), readable)
+	equal(t, m.Hide(readable), readable)
 }
 
 func TestCommitted(t *testing.T) {
@@ -95,7 +95,7 @@ key_pair  = "deployer"
 {"quiet": "hidden", "database": "postgres://app:hunter2@db/app"}
 -- secrets/vms.tfvars --
 vms    = [{ name = "a", extra_users = [{ name = "b", password = "q7zk" }] }]
-tokens = { key-is-secret-too = "alice" }
+api_tokens = { key-is-secret-too = "alice" }
 -- unchanged.tfstate --
 `)
 	equal(t, stack.Committed(root, []string{
@@ -103,7 +103,7 @@ tokens = { key-is-secret-too = "alice" }
 		"app/pulled.json", "app/data.json", "deleted.tfstate", "deleted.tfvars",
 	}, secret.New(secret.Rules{})), []report.Finding{
 		report.Find(report.Warning, report.CommitsSecret, "file", "app/real.auto.tfvars.json").Listing([]string{"database", "quiet"}),
-		report.Find(report.Warning, report.CommitsSecret, "file", "secrets/vms.tfvars").Listing([]string{"tokens", "vms[0].extra_users[0].password"}),
+		report.Find(report.Warning, report.CommitsSecret, "file", "secrets/vms.tfvars").Listing([]string{"api_tokens", "vms[0].extra_users[0].password"}),
 		report.Find(report.Warning, report.CommitsState).Listing([]string{"app/pulled.json", "app/terraform.tfstate", "app/terraform.tfstate.backup"}),
 	})
 }

@@ -18,8 +18,10 @@ type Options struct {
 	Terraform   bool   // the tool ignores .tofu files
 	Version     string // the tool's; empty stands for the newest
 	// Files are the repository's files, as git lists them. With none, the root is walked.
-	Files  []string
-	Getenv func(string) string // os.Getenv if nil
+	Files []string
+	// Untracked are those of them that are in no commit. Both are sorted.
+	Untracked []string
+	Getenv    func(string) string // os.Getenv if nil
 }
 
 // Set holds the stacks of one environment.
@@ -56,7 +58,7 @@ type Stack struct {
 	set    *Set
 	module *module
 	inputs []input
-	reads  []stateAddress // through terraform_remote_state
+	reads  []RemoteState
 }
 
 // Get returns the stack in a folder, or nil.

@@ -3,6 +3,7 @@ package stack
 import (
 	"cmp"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -36,28 +37,73 @@ func (r *repository) localState(stack, file, workspace string) stateAddress {
 	return stateAddress{file: file}
 }
 
-// remoteStates lists what the module's terraform_remote_state blocks read. A bucket may be unknown.
-func (s *scope) remoteStates() []stateAddress {
-	var all []stateAddress
+// RemoteState is the arguments of a terraform_remote_state.
+type RemoteState struct {
+	Backend, Workspace string
+	Config             map[string]any
+}
+
+// remoteStates lists what the module's terraform_remote_state blocks read. Parts of a Config may be unknown.
+func (s *scope) remoteStates() []RemoteState {
+	var all []RemoteState
 	for block := range s.module.each("data") {
 		if block.Labels[0] != "terraform_remote_state" {
 			continue
 		}
 		for _, bound := range s.iterations(forEach(block)) {
+			var r RemoteState
 			count, _ := asString(s.argument(block.Body, "count", bound))
-			backend, _ := asString(s.argument(block.Body, "backend", bound))
-			settings, _ := plain(s.argument(block.Body, "config", bound)).(map[string]any)
 			selected := s.argument(block.Body, "workspace", bound)
-			switch workspace, _ := asString(selected); {
-			case count == "0" || !selected.IsKnown():
-			case backend == s3 && stringAt(settings, "key") != "":
-				all = append(all, stateAddress{bucket: stringAt(settings, "bucket"), key: objectKey(settings, workspace)})
-			case backend == local && stringAt(settings, "path") != "":
-				all = append(all, s.env.repo.localState(s.stack, stringAt(settings, "path"), workspace))
+			r.Backend, _ = asString(s.argument(block.Body, "backend", bound))
+			r.Config, _ = plain(s.argument(block.Body, "config", bound)).(map[string]any)
+			if r.Workspace, _ = asString(selected); count != "0" && selected.IsKnown() {
+				all = append(all, r)
 			}
 		}
 	}
 	return all
+}
+
+// RemoteStates lists what the stack reads, as far as its code tells.
+func (s *Stack) RemoteStates() []RemoteState { return s.reads }
+
+// addressOf is zero for a state that is not in S3 or in a file.
+func (s *Stack) addressOf(r RemoteState) (a stateAddress) {
+	if r.Backend == s3 && stringAt(r.Config, "key") != "" {
+		a = stateAddress{bucket: stringAt(r.Config, "bucket"), key: objectKey(r.Config, r.Workspace)}
+	} else if r.Backend == local && stringAt(r.Config, "path") != "" {
+		a = s.set.env.repo.localState(s.Path, stringAt(r.Config, "path"), r.Workspace)
+	}
+	return a
+}
+
+// Locate returns the bucket and the key of a state that the stack reads, or its file's absolute path.
+func (s *Stack) Locate(r RemoteState) (bucket, key, file string) {
+	a := s.addressOf(r)
+	if a.file != "" && !filepath.IsAbs(a.file) {
+		a.file = s.set.env.repo.abs(a.file)
+	}
+	return a.bucket, a.key, a.file
+}
+
+// OwnerOf returns the stack of this environment whose state that is, or nil.
+func (s *Stack) OwnerOf(r RemoteState) *Stack {
+	for _, other := range s.set.Stacks {
+		if slices.Contains(other.addresses(), s.addressOf(r)) {
+			return other
+		}
+	}
+	return nil
+}
+
+// SensitiveOutputs names the outputs that the stack's code marks.
+func (s *Stack) SensitiveOutputs() (names []string) {
+	for output := range s.module.each("output") {
+		if isTrue(output.Body, "sensitive") {
+			names = append(names, output.Labels[0])
+		}
+	}
+	return names
 }
 
 // owner is a stack of another environment.
@@ -109,7 +155,8 @@ func (s *Set) compareStates(modules map[string]string) {
 		if address := stack.Backend.address(); address.key != "" {
 			stack.refuseSharing(own[address], foreign[address])
 		}
-		for _, read := range stack.reads {
+		for _, remote := range stack.reads {
+			read := stack.addressOf(remote)
 			stack.DependsOn = append(stack.DependsOn, own[read]...)
 			if environment := s.otherEnvironment(read, own, foreign); environment != "" {
 				stack.warnOnce(report.Find(report.Warning, report.ReadsOtherState, "environment", environment, "state", read))

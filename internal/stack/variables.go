@@ -32,6 +32,7 @@ type given struct {
 }
 
 type varFile struct {
+	name   string
 	passAs string // the absolute path for -var-file
 	values map[string]cty.Value
 	// fromCI marks content that comes from a CI variable, and so may differ in another environment.
@@ -202,7 +203,7 @@ func parseVarFile(name string, data []byte, err error) *varFile {
 	} else {
 		parsed, diagnostics = hclsyntax.ParseConfig(data, name, hcl.InitialPos)
 	}
-	file := &varFile{values: map[string]cty.Value{}}
+	file := &varFile{name: name, values: map[string]cty.Value{}}
 	if !diagnostics.HasErrors() {
 		var attributes hcl.Attributes
 		attributes, diagnostics = parsed.Body.JustAttributes()
@@ -212,7 +213,7 @@ func parseVarFile(name string, data []byte, err error) *varFile {
 		}
 	}
 	if diagnostics.HasErrors() {
-		// The parser's own words can quote the line, and no masker knows this file's secrets.
+		// The parser's own words can quote the line, and nothing knows this file's secrets.
 		mistake := problem(name, "The var file is not valid",
 			"Give each variable one constant value, with text in straight double quotes. Save the file as UTF-8, and JSON without a byte-order mark.")
 		mistake.Line = firstError(name, diagnostics).Line
@@ -222,17 +223,21 @@ func parseVarFile(name string, data []byte, err error) *varFile {
 }
 
 // value returns what beats a variable's default, in the tool's order of precedence.
-func (g *given) value(name string, declaration *hclsyntax.Body) (cty.Value, bool) {
+func (g *given) value(name string, declaration *hclsyntax.Body, committedOnly bool) (cty.Value, bool) {
 	if value, set := g.env.Settings.Variables[name]; set {
 		return fromPlain(value), true
 	}
 	for _, file := range slices.Backward(slices.Concat(g.auto, g.files)) {
 		switch value, set := file.values[name]; {
+		case committedOnly && (file.fromCI || !g.env.committed(file.name)):
 		case file.fromCI && g.env.foreign && (set || file.broken != nil):
 			return cty.DynamicVal, true
 		case set:
 			return value, true
 		}
+	}
+	if committedOnly {
+		return cty.DynamicVal, false
 	}
 	raw := g.env.Getenv("TF_VAR_" + name)
 	if raw == "" || g.env.foreign {

@@ -17,6 +17,10 @@ type Contents struct {
 type stateFile struct {
 	Version   int
 	Encrypted string `json:"encrypted_data"`
+	Outputs   map[string]struct {
+		Value     json.RawMessage
+		Sensitive bool
+	}
 	Resources []struct {
 		Module, Mode, Type, Name string
 		Instances                []struct {
@@ -67,6 +71,22 @@ func (s *Store) Resources(ctx context.Context, key string) (Contents, error) {
 	slices.Sort(addresses)
 	// A deposed object repeats its address.
 	return Contents{Exists: true, Encrypted: file.Encrypted != "", Addresses: slices.Compact(addresses)}, nil
+}
+
+// SensitiveOutputs returns the values of a state's sensitive outputs. An encrypted state is an error.
+func SensitiveOutputs(data []byte) (map[string]any, error) {
+	file, err := parseState(data)
+	if err != nil || file.Encrypted != "" {
+		return nil, errNotState
+	}
+	values := map[string]any{}
+	for name, output := range file.Outputs {
+		var value any
+		if output.Sensitive && json.Unmarshal(output.Value, &value) == nil {
+			values[name] = value
+		}
+	}
+	return values, nil
 }
 
 // readState gives no data for a missing object: to the tool, that and an empty one are the same.

@@ -5,10 +5,8 @@ import (
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/secret"
 )
-
-// ledgerFormat is the version of the stored ledger. Every later release must read it.
-const ledgerFormat = 1
 
 const keptCommands = 200
 
@@ -33,15 +31,19 @@ type Entry struct {
 	// Commit is the branch's newest commit whose changes to the stack are all applied.
 	Commit string `json:"commit,omitempty"`
 	// Inputs is the hash of the applied inputs. It is empty while the stack matches no commit.
-	Inputs  string  `json:"inputs,omitempty"`
-	Attempt Attempt `json:"attempt,omitzero"`
-	Hold    Hold    `json:"hold,omitzero"`
+	Inputs string `json:"inputs,omitempty"`
+	// OldInputs is set while Inputs is a hash of format 1, which may have covered other files.
+	OldInputs bool    `json:"old_inputs,omitempty"`
+	Attempt   Attempt `json:"attempt,omitzero"`
+	Hold      Hold    `json:"hold,omitzero"`
 	// Spent is when an apply last stopped halfway. Plans from before then no longer count after a merge.
 	Spent time.Time `json:"spent,omitzero"`
 	// Recheck is set from an upstream stack's apply until this one is planned clean or applied.
 	Recheck Recheck `json:"recheck,omitzero"`
 	// Rescue names the artifact that holds a state which could not be uploaded.
 	Rescue string `json:"rescue,omitempty"`
+	// Secrets says where the state holds secrets that it does not mark. It is nil until an apply job has looked.
+	Secrets secret.Places `json:"secrets,omitzero"`
 }
 
 // Attempt is the latest try at applying a stack.
@@ -105,6 +107,17 @@ func (l *Ledger) Edit(path string, change func(*Entry)) {
 	e := l.Stacks[path]
 	change(&e)
 	l.Stacks[path] = e
+}
+
+// SecretsOf returns where a stack's state holds secrets. A stack that has moved is found by its state.
+func (l Ledger) SecretsOf(path, bucket, key string) secret.Places {
+	places := l.Stacks[path].Secrets
+	for other, e := range l.Stacks {
+		if other != path && key != "" && e.Bucket == bucket && e.Key == key && e.Secrets != nil {
+			places = places.With(e.Secrets)
+		}
+	}
+	return places
 }
 
 // HeldBy lists the stacks that a merge request applied before its merge, and has not released.

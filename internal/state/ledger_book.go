@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+
+	"gitlab.com/tofubot/tofubot/internal/report"
 )
 
 const ledgerTries = 5
@@ -53,7 +55,7 @@ func decodeLedger(stored Object) (Ledger, error) {
 	var l Ledger
 	if stored.ETag != "" || len(stored.Data) > 0 {
 		err := json.Unmarshal(stored.Data, &l)
-		if l.Format > ledgerFormat {
+		if l.Format > report.Format {
 			return l, fmt.Errorf("a newer tofubot wrote it (format %d); upgrade tofubot", l.Format)
 		}
 		if err != nil || l.Format < 1 {
@@ -62,6 +64,12 @@ func decodeLedger(stored Object) (Ledger, error) {
 	}
 	if l.Stacks == nil {
 		l.Stacks = map[string]Entry{}
+	}
+	for path, e := range l.Stacks {
+		if l.Format == 1 && e.Inputs != "" {
+			e.OldInputs = true
+			l.Stacks[path] = e
+		}
 	}
 	return l, nil
 }
@@ -96,7 +104,7 @@ func (b *Book) write(ctx context.Context, change func(*Ledger) error) error {
 	if err := change(&draft); err != nil {
 		return err
 	}
-	draft.Format = ledgerFormat
+	draft.Format = report.Format
 	data, err := json.MarshalIndent(draft, "", " ")
 	if err != nil || bytes.Equal(data, b.stored.Data) {
 		return err

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -52,6 +53,7 @@ func TestLedgerOfFormat1IsReadWhole(t *testing.T) {
 
 	var stored, read any
 	encoded, err := json.Marshal(l)
+	encoded = bytes.ReplaceAll(encoded, []byte(`"old_inputs":true,`), nil) // all that the migration adds
 	if err := errors.Join(err, json.Unmarshal(fixture, &stored), json.Unmarshal(encoded, &read)); err != nil || !reflect.DeepEqual(stored, read) {
 		t.Errorf("the ledger was read as %s, %v", encoded, err)
 	}
@@ -74,8 +76,8 @@ func TestALedgerThatCannotBeReadIsNeverAnEmptyOne(t *testing.T) {
 	t.Parallel()
 	store, server := startStore(t)
 	for content, words := range map[string]string{
-		`{"format":2,"stacks":{}}`:                "(format 2); upgrade tofubot",
-		`{"stacks":["another shape"],"format":2}`: "(format 2); upgrade tofubot",
+		`{"format":3,"stacks":{}}`:                "(format 3); upgrade tofubot",
+		`{"stacks":["another shape"],"format":3}`: "(format 3); upgrade tofubot",
 		`{"format":1,"stacks":{"ne`:               "damaged",
 		`{"format":1,"stacks":[]}`:                "damaged",
 		`{}`:                                      "damaged",
@@ -144,7 +146,7 @@ func TestUpdateTakesEffectOnceOrNotAtAll(t *testing.T) {
 
 func TestUpdateLeavesANewerFormatAlone(t *testing.T) {
 	t.Parallel()
-	const newer = `{"format":2}`
+	const newer = `{"format":3}`
 	store, server := startStore(t)
 	book := openBook(t, store)
 	server.Put(ledgerKey, []byte(newer))

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -53,7 +54,7 @@ func (s *Session) init(ctx context.Context) []report.Diagnostic {
 	}
 	cacheDir, done := s.runner.cache.fill()
 	defer done()
-	defer s.runner.tree.watch(filepath.Join(s.stack.Path, lockFile))()
+	defer s.runner.tree.watch(filepath.Join(s.stack.Path, LockFile))()
 	return s.runInit(ctx, cacheDir)
 }
 
@@ -61,7 +62,7 @@ func (s *Session) init(ctx context.Context) []report.Diagnostic {
 // cache for a mirror, which the tool never writes and which needs no registry.
 func (s *Session) initFromCache(ctx context.Context) bool {
 	cache := s.runner.cache
-	if _, err := os.Stat(filepath.Join(s.Dir, lockFile)); err != nil || cache.empty() {
+	if _, err := os.Stat(filepath.Join(s.Dir, LockFile)); err != nil || cache.empty() {
 		return false
 	}
 	if givenValue("init", "upgrade") == "true" || givenValue("init", "plugin-dir") != "" {
@@ -96,6 +97,16 @@ func (s *Session) initOnce(ctx context.Context, args []string) []report.Diagnost
 func (s *Session) HasProvider(name string) bool {
 	installed, _ := fs.Glob(os.DirFS(s.file("data")), "providers/*/*/"+name)
 	return len(installed) > 0
+}
+
+// Providers returns the versions that Init installed, by address.
+func (s *Session) Providers() map[string]string {
+	installed, _ := fs.Glob(os.DirFS(s.file("data/providers")), "*/*/*/*")
+	versions := map[string]string{}
+	for _, folder := range installed {
+		versions[path.Dir(folder)] = path.Base(folder)
+	}
+	return versions
 }
 
 // linkData makes providers and downloaded modules appear under .terraform, as they do without the bot.

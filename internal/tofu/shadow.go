@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-const lockFile = ".terraform.lock.hcl"
+// LockFile is where a stack pins its providers.
+const LockFile = ".terraform.lock.hcl"
 
 var untouched = time.Unix(0, 0)
 
@@ -37,7 +38,7 @@ func shadow(source, dir string) error {
 			return fs.SkipDir
 		case entry.IsDir():
 			return os.Mkdir(mirror, 0o700)
-		case base == lockFile:
+		case base == LockFile:
 			// The tool writes this one. Its date tells keep whether it did.
 			if err := copyFile(path, mirror); err != nil {
 				return os.Symlink(path, mirror)

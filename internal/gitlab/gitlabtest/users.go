@@ -160,3 +160,12 @@ func (s *Server) throttle(u User, what string, perMinute int) error {
 	}
 	return nil
 }
+
+// RotateToken gives a user a new token, which it returns. The user stays the same (C4).
+func (s *Server) RotateToken(u User) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	a := s.account(u)
+	a.Token += "-rotated"
+	return a.Token
+}
