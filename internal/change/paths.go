@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	tfjson "github.com/hashicorp/terraform-json"
+
+	"gitlab.com/tofubot/tofubot/internal/address"
 )
 
 func forcingAttributes(r *tfjson.ResourceChange) []string {
@@ -33,23 +33,7 @@ func pathText(path any) string {
 	return strings.TrimPrefix(out.String(), ".")
 }
 
-// withoutKeys turns module.a["x"].b.c[0] into module.a.b.c.
-func withoutKeys(address string) string {
-	if !strings.Contains(address, "[") {
-		return address
-	}
-	traversal, _ := hclsyntax.ParseTraversalAbs([]byte(address), "", hcl.InitialPos)
-	var names []string
-	for _, step := range traversal {
-		switch step := step.(type) {
-		case hcl.TraverseRoot:
-			names = append(names, step.Name)
-		case hcl.TraverseAttr:
-			names = append(names, step.Name)
-		}
-	}
-	return strings.Join(names, ".")
-}
+var withoutKeys = address.Block
 
 // trail leads to a value in a resource. The items of lists add nothing to it. The nil trail is the resource.
 type trail struct {

@@ -9,9 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	tfjson "github.com/hashicorp/terraform-json"
+	"gitlab.com/tofubot/tofubot/internal/address"
 )
 
 const (
@@ -129,20 +128,7 @@ func (m rawModule) index(prefix string, blocks map[string]rawBlock) {
 	}
 }
 
-// blockAddress is an instance's address without its keys.
-func blockAddress(instance string) string {
-	traversal, _ := hclsyntax.ParseTraversalAbs([]byte(instance), "", hcl.InitialPos) // the tool wrote it
-	var address strings.Builder
-	for _, step := range traversal {
-		switch step := step.(type) {
-		case hcl.TraverseRoot:
-			address.WriteString(step.Name)
-		case hcl.TraverseAttr:
-			address.WriteString("." + step.Name)
-		}
-	}
-	return address.String()
-}
+var blockAddress = address.Block
 
 func parsePlan(data []byte) (*plan, error) {
 	var raw struct {

@@ -58,8 +58,8 @@ func (s *Session) diagnostic(m *message) report.Diagnostic {
 	return d
 }
 
-// IsVarFile reports whether lines of the file must not be shown. One that does not parse has taught
-// the masker nothing.
+// IsVarFile reports whether lines of the file must not be shown. The secrets of one that does not
+// parse are not known.
 func IsVarFile(path string) bool {
 	return !slices.Contains([]string{".tf", ".tofu", ".hcl"}, filepath.Ext(strings.TrimSuffix(path, ".json")))
 }
