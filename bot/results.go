@@ -212,5 +212,7 @@ func (t *thread) told(environment string, o report.Outcome) bool {
 	onlyWaits := !slices.ContainsFunc(o.Findings, func(f report.Finding) bool {
 		return f.Kind != report.PartlyApplied && f.Kind != report.AwaitsCommand
 	})
-	return last.Outcomes[path].ID == o.ID || ok && onlyWaits && o.Plan.Planned() && shown.Shows(o.Plan)
+	// After an upgrade or a rotation the two plans cannot be compared, and that is no news.
+	rekeyed := ok && o.Plan.Planned() && shown.Key != o.Plan.Key
+	return last.Outcomes[path].ID == o.ID || rekeyed || ok && onlyWaits && o.Plan.Planned() && shown.Shows(o.Plan)
 }

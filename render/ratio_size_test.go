@@ -71,6 +71,7 @@ func BenchmarkRatioTenTimesTheValue(b *testing.B) {
 		{"rotated-in-gzip", 10_000, func(n int) []byte {
 			return oneUpdate(zipped(script(n, "old-Pa55word")), zipped(script(n, "new-Pa55word")))
 		}},
+		{"references-on-one-line", 4000, func(n int) []byte { return oneUpdate("", strings.Repeat("password=$(x);token_a=b;", n)) }},
 		{"deep-nesting", 30, func(n int) []byte { return oneUpdate(nested(n, 1), nested(n, 2)) }},
 		{"long-list", 3000, func(n int) []byte { return oneUpdate(rules(n, 1), rules(n, 2)) }},
 	} {

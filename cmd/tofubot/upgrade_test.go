@@ -125,3 +125,12 @@ func TestAnotherEnvironmentMayRunANewerRelease(t *testing.T) {
 	newer("staging")
 	mr.Plan().Want(1, "upgrade tofubot")
 }
+
+func TestARotationTellsNobodyOfARefusalAgain(t *testing.T) {
+	s := start(t)
+	mr := s.Open(files{"net/main.tf": resource("router", "1")})
+	mr.Merge().Run().Want(1)
+	s.SetVariable("TOFUBOT_PLAN_TOKEN", s.GitLab.RotateToken(s.PlanBot))
+	s.Push(s.Main, files{"README.md": "Words.\n"}).Run().Want(0)
+	wantEqual(t, "notes", len(mr.Answers()), 1)
+}

@@ -20,7 +20,8 @@ type configModule struct {
 	} `json:"module_calls"`
 	Variables map[string]configVariable `json:"variables"`
 	Outputs   map[string]struct {
-		Expression any `json:"expression"`
+		Expression any  `json:"expression"`
+		Sensitive  bool `json:"sensitive"`
 	} `json:"outputs"`
 }
 

@@ -11,7 +11,10 @@ import (
 type printer struct {
 	*display
 	lines []report.Line
-	depth int
+	// numbered are the attributes that tell one instance of a count from the others. inNumbered is set below one.
+	numbered   []string
+	inNumbered bool
+	depth      int
 }
 
 // identifying are the unchanged attributes that tell a reader which object this is.
@@ -38,7 +41,7 @@ func (p *printer) nest(op report.Op, key, open, end string, body func()) {
 func (p *printer) attributes(before, after *value, forces []string) {
 	if !before.null() && !after.null() {
 		if before.is(object) && after.is(object) {
-			p.fields(before, after, forces, identifying)
+			p.fields(before, after, forces, slices.Concat(identifying, p.numbered))
 		} else {
 			p.diff("", before, after)
 		}
@@ -80,9 +83,12 @@ func (p *printer) fields(before, after *value, forces, context []string) {
 		a, b, first := before.field(key), after.field(key), len(p.lines)
 		switch forced := slices.Contains(forces, key); {
 		case changed(a, b) || forced && a.exactSum() != b.exactSum():
+			if p.depth == 0 {
+				p.inNumbered = slices.Contains(p.numbered, key)
+			}
 			p.diff(p.key(key), a, b)
 			p.lines[first].Forces = forced
-		case !b.empty() && !b.hidden() && slices.Contains(context, key) && p.fitsLine(b):
+		case !b.empty() && !b.hidden() && (slices.Contains(context, key) || p.inNumbered && p.depth > 0) && p.fitsLine(b):
 			p.emit(report.Line{Op: report.Same, Key: p.key(key), Text: p.inline(b)})
 		case !b.empty():
 			unchanged++

@@ -16,12 +16,16 @@ type flow struct {
 	resources map[string]*configResource
 	// unread holds, for a local whose expression is not known, the variables of its module.
 	unread map[node][]node
+	// hashed holds the sources that go through a hash function.
+	hashed map[node][]node
+	// exported holds, by resource, the paths to the values that modules pass on as sensitive outputs.
+	exported map[string][][]string
 }
 
 // newFlow takes what the plan's configuration leaves out as the references of "module.a.local.b", and of
 // "module.a.b.c.d" for the dynamic blocks d of a resource.
-func newFlow(root *configModule, more map[string][]string) *flow {
-	f := &flow{sources: map[node][]node{}, resources: map[string]*configResource{}, unread: map[node][]node{}}
+func newFlow(root *configModule, more, hashed map[string][]string) *flow {
+	f := &flow{sources: map[node][]node{}, resources: map[string]*configResource{}, unread: map[node][]node{}, hashed: map[node][]node{}, exported: map[string][][]string{}}
 	variables := map[string][]node{}
 	root.walk("", func(prefix string, module *configModule) {
 		for name := range module.Variables {
@@ -52,7 +56,14 @@ func newFlow(root *configModule, more map[string][]string) *flow {
 		}
 		for name, output := range module.Outputs {
 			n := node{block: prefix + "output." + name}
-			link(n, prefix, references(output.Expression, nil))
+			used := references(output.Expression, nil)
+			link(n, prefix, used)
+			if output.Sensitive && len(used) == 1 {
+				source := nodeOf(prefix, used[0])
+				if path, is := strings.CutPrefix(prefix+withoutKeys(used[0]), source.block+"."); is {
+					f.exported[source.block] = append(f.exported[source.block], strings.Split(path, "."))
+				}
+			}
 			if whole := (node{block: strings.TrimSuffix(prefix, ".")}); prefix != "" {
 				f.sources[whole] = append(f.sources[whole], n)
 			}
@@ -61,6 +72,16 @@ func newFlow(root *configModule, more map[string][]string) *flow {
 	for name, references := range more {
 		prefix, rest := splitPrefix(name)
 		link(nodeOf(prefix, rest), prefix, references)
+	}
+	for name, references := range hashed {
+		prefix, rest := splitPrefix(name)
+		n := nodeOf(prefix, rest)
+		if strings.HasPrefix(rest, "var.") { // the argument stands in the calling module
+			prefix = prefix[:strings.LastIndex("."+strings.TrimSuffix(prefix, "."), ".module.")]
+		}
+		for _, reference := range references {
+			f.hashed[n] = append(f.hashed[n], nodeOf(prefix, reference))
+		}
 	}
 	f.linkResources()
 	return f
@@ -90,7 +111,7 @@ func splitPrefix(name string) (prefix, rest string) {
 func nodeOf(prefix, reference string) node {
 	parts := append(strings.Split(withoutKeys(reference), "."), "", "", "")
 	switch parts[0] {
-	case "var", "local":
+	case "var", "local", "output":
 		return node{block: prefix + parts[0] + "." + parts[1]}
 	case "module":
 		return node{block: strings.TrimSuffix(prefix+"module."+parts[1]+".output."+parts[2], ".output.")}

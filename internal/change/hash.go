@@ -52,7 +52,7 @@ func (h *hasher) text(secrets *secret.Set, s string, isNew bool) {
 	}
 	switch {
 	case h.shown:
-		s = secrets.Show(s, func(secret.Origin) {})
+		s = secrets.Show(s, func(secret.Origin, string) string { return secret.Mask })
 	case isNew:
 		s, _ = secrets.WithoutGiven(s)
 	}
@@ -87,7 +87,8 @@ func opens(v *value, k kind) bool { return v != nil && v.kind == k && v.origin.K
 
 // walk writes down what changes below a path, and nothing if nothing does.
 func (h *hasher) walk(at *trail, before, after *value) {
-	if h.sum(before) == h.sum(after) && (before != nil && after != nil || before.null() == after.null()) {
+	// A secret that is new may be null in one job only.
+	if h.sum(before) == h.sum(after) && (before != nil && after != nil || before.null() == after.null() && !after.given()) {
 		return
 	}
 	switch {
@@ -132,7 +133,7 @@ func (h *hasher) fields(at *trail, before, after *value) {
 }
 
 // isPlainJSON reports whether two strings are JSON documents, and the new one is just what jsonencode
-// writes and holds nothing given. Its document then says all there is to say of it.
+// writes. Its document then says all there is to say of it.
 func isPlainJSON(before, after *value) bool {
 	if !opens(before, str) || !opens(after, str) {
 		return false
@@ -142,12 +143,14 @@ func isPlainJSON(before, after *value) bool {
 		return false
 	}
 	written, err := json.Marshal(decode([]byte(after.text)))
-	return err == nil && string(written) == after.text && after.secrets.Strongest(after.text).Kind != secret.Given
+	return err == nil && string(written) == after.text &&
+		!slices.ContainsFunc(after.secrets.Given(after.text), func(at secret.Span) bool { return !withinOneLeaf(after.text, at) })
 }
 
 // lists writes down the items that come and go, whole, so that an item is named by its content.
 func (h *hasher) lists(at *trail, before, after *value) {
-	if len(before.items) == 1 && len(after.items) == 1 && opens(before.items[0], object) && opens(after.items[0], object) {
+	if len(before.items) == 1 && len(after.items) == 1 && opens(before.items[0], object) && opens(after.items[0], object) &&
+		!isFlat(before.items[0]) {
 		h.soleBlock(at, before.items[0], after.items[0])
 		return
 	}
@@ -170,14 +173,22 @@ func (h *hasher) lists(at *trail, before, after *value) {
 	}
 }
 
-// soleBlock compares the only item of a list field by field, as most are the tool's way to write one nested
+func isArgument(v *value) bool {
+	return !v.any(func(inner *value) bool { return inner.kind == object })
+}
+
+func isFlat(item *value) bool {
+	return !slices.ContainsFunc(item.items, func(field *value) bool { return !isArgument(field) })
+}
+
+// soleBlock compares the only item of a list, if it has blocks of its own, field by field,
+// as most are the tool's way to write one nested
 // block. Where the block's own arguments change, the others say which item it is.
 func (h *hasher) soleBlock(at *trail, before, after *value) {
 	start := len(h.out)
 	if h.fields(at, before, after); len(h.out) == start {
 		return
 	}
-	isArgument := func(v *value) bool { return !v.any(func(inner *value) bool { return inner.kind == object }) }
 	arguments, edited := &value{kind: object}, false
 	for i, key := range before.keys {
 		switch old, field := before.items[i], after.field(key); {
@@ -258,7 +269,7 @@ func (h *hasher) identify(v *value) {
 func (h *hasher) pair(at *trail, before, after *value) {
 	h.known++
 	h.value(at, before, false)
-	if h.sign('>'); after.empty() && !after.null() && after.origin.Kind != secret.Given {
+	if h.sign('>'); after.empty() && !after.null() && !after.given() {
 		h.sign(byte(after.kind) + 'A')
 	}
 	h.value(at, after, true)
@@ -267,11 +278,11 @@ func (h *hasher) pair(at *trail, before, after *value) {
 // value writes a whole value down, but for its ignored fields.
 func (h *hasher) value(at *trail, v *value, isNew bool) {
 	switch {
-	case v.null() || h.ignores(at):
+	case h.ignores(at):
 		h.sign('_')
-	case h.shown && v.hidden(), isNew && v.origin.Kind == secret.Given:
+	case h.shown && v.hidden(), isNew && v.given() && !aroundGiven(v):
 		h.sign('*')
-	case v.loose == 0:
+	case v.sum() == 0:
 		h.sign('_')
 	case v.kind == list || v.kind == object:
 		h.sign(v.brackets()[0])
@@ -288,6 +299,11 @@ func (h *hasher) value(at *trail, v *value, isNew bool) {
 		h.sign(byte(v.kind) + 'a')
 		h.text(v.secrets, v.text, isNew)
 	}
+}
+
+// aroundGiven reports whether a text is marked only because a given value stands in it. The rest is then compared.
+func aroundGiven(v *value) bool {
+	return v.kind == str && !v.whole && v.secrets.Around(v.text)
 }
 
 // onlyIgnored reports whether ignored attributes explain the whole change.

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"hash/maphash"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,10 +29,20 @@ func newDisplay(keys *secret.Set, hidden func(secret.Origin)) *display {
 func (d *display) text(v *value) string {
 	text, known := d.shown[v]
 	if !known {
-		text = v.secrets.Show(v.text, d.hidden)
+		text = v.secrets.Show(v.text, func(o secret.Origin, _ string) string {
+			d.hidden(o)
+			return secret.Mask
+		})
 		d.shown[v] = text
 	}
 	return text
+}
+
+// identities returns the lines of a string in a form that also differs where only their secrets do. Never show them.
+func identities(v *value) []string {
+	return splitLines(v.secrets.Show(v.text, func(_ secret.Origin, hidden string) string {
+		return strconv.FormatUint(maphash.String(seed, hidden), 16)
+	}))
 }
 
 func (d *display) key(key string) string { return keyText(d.keys.Hide(key)) }

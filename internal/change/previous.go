@@ -62,8 +62,27 @@ func (r *Reading) placesOf(s *subject, attribute string) []secret.Place {
 	return places
 }
 
-// recall adds the old secrets whose places the ledger has.
-func (r *Reading) recall(s *subject) {
+// recallAll adds the old secrets whose places the ledger has.
+func (r *Reading) recallAll() {
+	if r.Ledger == nil {
+		return
+	}
+	// The places of a block that is gone may be those of one that "state mv" has renamed.
+	blocks, strays := map[string]bool{}, secret.Places{}
+	for _, s := range r.subjects {
+		blocks[s.block] = true
+	}
+	for name, places := range r.Ledger.Places {
+		if at := strings.LastIndexByte(name, '.'); !blocks[name] && !blocks[name[:max(at, 0)]] {
+			strays[name[at+1:]] = append(strays[name[at+1:]], places...)
+		}
+	}
+	for _, s := range r.subjects {
+		r.recall(s, strays)
+	}
+}
+
+func (r *Reading) recall(s *subject, strays secret.Places) {
 	if r.Ledger == nil || len(r.Ledger.Places) == 0 {
 		return
 	}
@@ -71,13 +90,13 @@ func (r *Reading) recall(s *subject) {
 		r.Secrets.Recall(places, keyName, cmp.Or(s.PreviousAddress, s.Address))
 	}
 	for _, name := range s.attributes() {
-		places := r.placesOf(s, name)
+		places := slices.Concat(r.placesOf(s, name), strays[name])
 		if places == nil {
 			continue
 		}
 		eachText(name, s.oldValues(name), func(key, text string) {
 			for _, old := range r.Secrets.Recall(places, key, text) {
-				if secret.Weak(old) {
+				if r.recalled[placeName(s.block, name)] = true; secret.Weak(old) {
 					s.oldSecrets(r.Secrets).AddHere(old, known)
 				}
 			}
@@ -129,7 +148,10 @@ func (r *Reading) doubtAttribute(s, successor *subject, name string) {
 		return n
 	}
 	placesKnown := r.Ledger != nil && r.Ledger.Places != nil
-	lost := r.placesOf(s, name) != nil && count(inOld, slices.Concat(slices.Collect(maps.Values(old))...)) == 0
+	places := r.placesOf(s, name)
+	unfit := places != nil && count(inOld, slices.Concat(slices.Collect(maps.Values(old))...)) == 0
+	// The places may be those of the block's other instances.
+	lost := unfit && !r.recalled[placeName(s.block, name)] || secret.Incomplete(places)
 	for _, key := range slices.Sorted(maps.Keys(old)) {
 		if key == keyName || slices.Equal(old[key], next[key]) {
 			continue
@@ -137,7 +159,7 @@ func (r *Reading) doubtAttribute(s, successor *subject, name string) {
 		secrets := count(inNew, next[key]) * len(s.oldValues(name))
 		gained := secrets > 0 && secrets > count(inOld, old[key])
 		all := lost || gained && !placesKnown
-		if !all && !gained && (placesKnown || r.Ledger == nil) {
+		if !all && !gained && !unfit && (placesKnown || r.Ledger == nil) {
 			continue
 		}
 		replacement := inNew.Replacement(next[key])

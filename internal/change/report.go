@@ -37,6 +37,8 @@ type Options struct {
 type Code interface {
 	// References lists what each local and each dynamic block refers to.
 	References() map[string][]string
+	// Hashed lists, by the same names and for every argument and output, what goes through a hash function.
+	Hashed() map[string][]string
 	// Provisioners and Provider write down the values that the repository gives to an instance's
 	// provisioners, and to a provider block.
 	Provisioners(address string, creating, destroying bool) string
@@ -51,6 +53,11 @@ type Reading struct {
 	// subjects are all resources, outputs and actions, whether they change or not.
 	subjects []*subject
 	inputs   secretInputs
+	// counted is not empty for a value that count.index goes into.
+	counted func(node) []string
+	// recalled holds the attributes in which the ledger has found a secret, and secretStates the
+	// terraform_remote_state blocks that have read one.
+	recalled, secretStates map[string]bool
 	// What is hidden for reasons that the reader should know.
 	hiddenNames map[string]bool
 	hiddenIn    map[report.Kind][]string
@@ -105,12 +112,19 @@ func (p *Plan) Read(o Options) *Reading {
 	if o.DriftIgnore.Empty() {
 		o.DriftIgnore = o.Ignore
 	}
-	var more map[string][]string
+	var more, hashed map[string][]string
 	if o.Code != nil {
-		more = o.Code.References()
+		more, hashed = o.Code.References(), o.Code.Hashed()
 	}
-	r := &Reading{Options: o, plan: p, flow: newFlow(p.Configuration.Root, more), subjects: p.subjects()}
+	r := &Reading{Options: o, plan: p, flow: newFlow(p.Configuration.Root, more, hashed), subjects: p.subjects()}
 	r.hiddenNames, r.hiddenIn = map[string]bool{}, map[report.Kind][]string{}
+	r.recalled, r.secretStates = map[string]bool{}, map[string]bool{}
+	r.counted = r.flow.tracer(func(n node) string {
+		if strings.HasSuffix("."+n.block, ".count.index") {
+			return n.block
+		}
+		return ""
+	}, false)
 	r.collectSecrets()
 	return r
 }

@@ -25,7 +25,7 @@ const stays, goes = "stays", "goes"
 
 // weigh gives a change its other hash, unless that depends on other changes.
 func (r *rotation) weigh(index int, s *subject, c *report.Change) {
-	if len(r.inputs.given) == 0 {
+	if len(r.inputs.origins) == 0 {
 		return
 	}
 	if r.fates == nil {
@@ -76,7 +76,7 @@ func (r *rotation) changedBy(s *subject) (names []string) {
 			continue
 		}
 		for _, name := range r.inputs.reaching(node{s.block, key}) {
-			if !slices.Contains(names, name) && !r.inputs.isIn(name, before) {
+			if !slices.Contains(names, name) && r.inputs.isIn(name, s.after.field(key)) && !r.inputs.isIn(name, before) {
 				names = append(names, name)
 			}
 		}

@@ -7,7 +7,6 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
-	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 )
 
@@ -17,40 +16,69 @@ var given, known = secret.Origin{Kind: secret.Given}, secret.Origin{Kind: secret
 func (r *Reading) collectSecrets() {
 	r.collectVariables()
 	r.collectConstants()
-	for _, s := range r.subjects {
-		r.collectSides(s, s.Change, given)
-	}
-	for i := range r.plan.Drift {
-		r.collectSides(&subject{ResourceChange: &r.plan.Drift[i]}, r.plan.Drift[i].Change, known)
-	}
+	var marked []string
 	r.plan.PriorState.Values.Root.walk(func(module *stateModule) {
 		for _, resource := range module.Resources {
 			if resource.Mode != string(tfjson.DataResourceMode) {
 				continue
 			}
 			values := decode(resource.Values)
-			r.collect(values, decode(resource.Marks), given)
-			if resource.Type == remoteState && !r.collectUpstream(values) {
-				r.hiddenIn[report.HiddenUpstream] = append(r.hiddenIn[report.HiddenUpstream], resource.Address)
+			secret.EachMarked(values, decode(resource.Marks), func(leaf string) { marked = append(marked, leaf) })
+			r.collectNamed(values)
+			r.collectExported(withoutKeys(resource.Address), values)
+			if resource.Type == remoteState {
+				r.readUpstream(resource.Address, values)
 			}
 		}
 	})
 	for _, s := range r.subjects {
+		r.collectSides(s, s.Change)
 		r.collectWeak(s)
-		r.recall(s)
+		r.collectExported(s.block, []any{s.Change.Before, s.Change.After})
+		secret.EachMarked(s.Change.After, s.Change.AfterSensitive, func(leaf string) {
+			if !slices.ContainsFunc(slices.Collect(maps.Values(s.inNew)), func(in *secret.Set) bool { return in.Around(leaf) }) {
+				marked = append(marked, leaf)
+			}
+		})
 	}
+	// The tool marks a whole text for one secret in it. Only that secret is given.
+	slices.SortFunc(marked, func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) })
+	for _, leaf := range slices.Compact(marked) {
+		if r.Secrets.Add(leaf, known); !r.Secrets.Around(leaf) {
+			r.Secrets.Add(leaf, given)
+		}
+	}
+	for i := range r.plan.Drift {
+		r.collectSides(&subject{ResourceChange: &r.plan.Drift[i]}, r.plan.Drift[i].Change)
+	}
+	r.recallAll()
 	r.doubt()
 	r.collectChecksums()
 }
 
-// collect adds the parts of a value that are marked, or that a name hides.
-func (o Options) collect(value, marks any, marked secret.Origin) {
-	secret.EachMarked(value, marks, func(leaf string) { o.Secrets.Add(leaf, marked) })
+// collectExported adds the values of a resource that a module's sensitive output passes on. The tool marks only the output.
+func (r *Reading) collectExported(block string, values any) {
+	for _, path := range r.flow.exported[block] {
+		sides, several := values.([]any)
+		if !several {
+			sides = []any{values}
+		}
+		for _, value := range sides {
+			for _, key := range path {
+				value = attribute(value, key)
+			}
+			secret.EachPart(value, func(leaf string) { r.Secrets.Add(leaf, known) })
+		}
+	}
+}
+
+// collectNamed adds the parts of a value that a name hides.
+func (o Options) collectNamed(value any) {
 	o.Secrets.EachNamed(value, func(leaf, name string) { o.Secrets.Add(leaf, secret.Origin{Kind: secret.Guessed, Name: name}) })
 }
 
 // collectSides applies the marks of both sides to both sides: what is secret now was secret before.
-func (r *Reading) collectSides(s *subject, c *tfjson.Change, marked secret.Origin) {
+func (r *Reading) collectSides(s *subject, c *tfjson.Change) {
 	for _, side := range []any{c.Before, c.After} {
 		for _, marks := range []any{c.BeforeSensitive, c.AfterSensitive} {
 			secret.EachMarked(side, marks, func(leaf string) { r.Secrets.Add(leaf, known) })
@@ -58,9 +86,8 @@ func (r *Reading) collectSides(s *subject, c *tfjson.Change, marked secret.Origi
 		if s.isOutput {
 			side = map[string]any{s.Name: attribute(side, "")}
 		}
-		r.collect(side, nil, known)
+		r.collectNamed(side)
 	}
-	secret.EachMarked(c.After, c.AfterSensitive, func(leaf string) { r.Secrets.Add(leaf, marked) })
 }
 
 // collectConstants adds the secrets that are written in the code.
@@ -152,54 +179,6 @@ func (s *subject) oldSecrets(all *secret.Set) *secret.Set {
 		s.inOld = cmp.Or(s.own, all).Child()
 	}
 	return s.inOld
-}
-
-// collectChecksums adds the sums of the texts that hold a secret, and the sums that a secret variable goes into.
-func (r *Reading) collectChecksums() {
-	anySum := false
-	for _, s := range r.subjects {
-		for _, name := range s.attributes() {
-			var sums []string
-			after := attribute(s.Change.After, name)
-			secret.EachLeaf([]any{attribute(s.Change.Before, name), after}, func(leaf string) {
-				if secret.IsChecksum(leaf) {
-					sums, anySum = append(sums, leaf), true
-				}
-			})
-			// Where the secret itself stands in the attribute, a sum beside it is more likely an id.
-			if sums != nil && len(r.inputs.reaching(node{s.block, name})) > 0 && !r.holdsMoreThanSums(after) {
-				for _, sum := range sums {
-					r.Secrets.Add(sum, known)
-				}
-			}
-		}
-	}
-	for _, s := range r.subjects {
-		if !anySum {
-			break
-		}
-		r.addChecksums(s.Change.Before, secret.Known)
-		r.addChecksums(s.Change.After, secret.Given)
-	}
-}
-
-func (r *Reading) holdsMoreThanSums(value any) (holds bool) {
-	secret.EachLeaf(value, func(leaf string) {
-		holds = holds || !secret.IsChecksum(leaf) && r.Secrets.Strongest(leaf).Kind >= secret.Known
-	})
-	return holds
-}
-
-func (o Options) addChecksums(value any, most secret.Kind) {
-	secret.EachLeaf(value, func(leaf string) {
-		if origin := o.Secrets.Strongest(leaf); origin.Kind >= secret.Known && !secret.IsChecksum(leaf) {
-			origin.Kind = min(origin.Kind, most)
-			o.Secrets.AddChecksums(leaf, origin)
-			if text, _, ok := secret.Decode(leaf); ok {
-				o.Secrets.AddChecksums(text, origin)
-			}
-		}
-	})
 }
 
 func (s *stateModule) walk(visit func(*stateModule)) {

@@ -46,16 +46,14 @@ func addPlaces(places secret.Places, address string, values, marks any, secretsI
 // LearnState adds the secrets in a state, which an apply may have made, and returns where it holds them.
 func LearnState(state *tfjson.State, o Options) secret.Places {
 	subjects := stateSubjects(state)
-	r := &Reading{Options: o, subjects: subjects}
+	r := &Reading{Options: o, subjects: subjects, recalled: map[string]bool{}}
 	for _, s := range subjects {
-		r.collectSides(s, s.Change, known)
+		r.collectSides(s, s.Change)
 		if s.Type == remoteState {
 			o.collectUpstream(s.Change.Before)
 		}
 	}
-	for _, s := range subjects {
-		r.recall(s)
-	}
+	r.recallAll()
 	for _, s := range subjects {
 		o.addChecksums(s.Change.Before, secret.Known)
 	}
@@ -89,7 +87,7 @@ func stateSubjects(state *tfjson.State) (all []*subject) {
 
 // Outputs returns a state's outputs, each on one line and with no secret. Call LearnState first.
 func Outputs(state *tfjson.State, o Options) map[string]string {
-	r := &Reading{Options: o}
+	r := &Reading{Options: o, recalled: map[string]bool{}}
 	var shown map[string]string
 	for _, s := range stateSubjects(state) {
 		if !s.isOutput {
@@ -98,7 +96,7 @@ func Outputs(state *tfjson.State, o Options) map[string]string {
 		if shown == nil {
 			shown = map[string]string{}
 		}
-		r.recall(s)
+		r.recall(s, nil)
 		v, _ := r.values(s, s.Change)
 		shown[s.Name] = newDisplay(o.Secrets, func(secret.Origin) {}).inline(v.field(""))
 	}

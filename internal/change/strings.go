@@ -3,6 +3,8 @@ package change
 import (
 	"strings"
 
+	"github.com/aymanbagabas/go-udiff/lcs"
+
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 )
@@ -30,23 +32,25 @@ func (p *printer) strings(key string, before, after *value) bool {
 		only("the layout of its JSON")
 	case encoded && a.exact == b.exact:
 		only("its encoding")
+	case encoded:
+		p.nest(report.Changed, key, wrapper+"(", ")", func() { p.diff("", a, b) })
 	case oldText == newText && strings.Contains(newText, secret.Mask):
 		only("a secret inside it")
 	case oldText == newText:
 		only("the encoding of a part of it")
-	case encoded:
-		p.nest(report.Changed, key, wrapper+"(", ")", func() { p.diff("", a, b) })
 	case strings.TrimSuffix(oldText, "\n") == strings.TrimSuffix(newText, "\n"):
 		only("its last line break")
 	default:
-		p.nest(report.Changed, key, "<<-EOT", "EOT", func() { p.lineDiff(splitLines(oldText), splitLines(newText)) })
+		p.nest(report.Changed, key, "<<-EOT", "EOT", func() {
+			p.lineDiff(splitLines(oldText), splitLines(newText), lineEdits(identities(before), identities(after)))
+		})
 	}
 	return true
 }
 
-func (p *printer) lineDiff(before, after []string) {
+func (p *printer) lineDiff(before, after []string, edits []lcs.Diff) {
 	done := 0
-	for i, edit := range lineEdits(before, after) {
+	for i, edit := range edits {
 		p.context(before[done:edit.Start], i > 0, true)
 		p.textLines(report.Removed, before[edit.Start:edit.End])
 		p.textLines(report.Added, after[edit.ReplStart:edit.ReplEnd])

@@ -19,6 +19,7 @@ func (r *Reading) values(s *subject, c *tfjson.Change) (before, after *value) {
 	side := func(raw any, m marks, isNew bool) *value {
 		readerOf := func(attribute string) reader {
 			in := reader{secrets: cmp.Or(s.inNew[attribute], s.own, r.Secrets)}
+			in.whole = r.inputs.hidesRest(node{s.block, attribute})
 			if !isNew {
 				in.secrets = cmp.Or(s.inOld, s.own, r.Secrets)
 			}
@@ -96,12 +97,25 @@ func (r *Reading) lines(s *subject, action report.Action) []report.Line {
 	case action == report.Delete:
 		p.attributes(s.before, nil, nil)
 	default:
+		p.numbered = r.numbered(s)
 		p.attributes(s.before, s.after, forcingAttributes(s.ResourceChange))
 		if action == report.Update && s.before.exactSum() == s.after.exactSum() {
 			p.emit(report.Line{Op: report.Changed, Text: "(no value changes, only a sensitive mark or a write-only argument)"})
 		}
 	}
 	return p.lines
+}
+
+// numbered names the attributes of an existing instance that count.index goes into.
+func (r *Reading) numbered(s *subject) (names []string) {
+	if config := r.flow.resources[s.block]; config != nil && !s.before.null() {
+		for _, name := range s.before.keys {
+			if _, set := config.Expressions[name]; set && r.counted(node{s.block, name}) != nil {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
 }
 
 func (r *Reading) hasher(s *subject, ignore text.Wildcards) *hasher {
@@ -129,6 +143,12 @@ func (r *Reading) write(h *hasher, s *subject, action report.Action) bool {
 		h.notePart("id", start)
 	default:
 		h.walk(nil, s.before, s.after)
+		// An index does not say which item of a list an instance stands for.
+		for _, name := range r.numbered(s) {
+			start := len(h.out)
+			h.value((*trail)(nil).to(name), s.before.field(name), false)
+			h.notePart(name, start)
+		}
 	}
 	if config := r.flow.resources[s.block]; config != nil && r.Code != nil && !h.shown && action != report.Move && action != report.Forget {
 		h.fact("provider block", r.Code.Provider(config.Provider))

@@ -3,6 +3,7 @@ package change
 import (
 	"slices"
 
+	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 )
 
@@ -12,12 +13,19 @@ const remoteState = "terraform_remote_state"
 // reads. The tool drops their marks on the way. It may also know where other outputs hold secrets.
 type Upstream func(backend string, config map[string]any, workspace string) (sensitive []string, places secret.Places, known bool)
 
-// collectUpstream adds the secrets in what a terraform_remote_state has read. If it cannot tell which
-// those are, it adds all and returns false.
-func (o Options) collectUpstream(values any) bool {
+func (r *Reading) readUpstream(address string, values any) {
+	found, told := r.collectUpstream(values)
+	if r.secretStates[withoutKeys(address)] = found || r.secretStates[withoutKeys(address)]; !told {
+		r.hiddenIn[report.HiddenUpstream] = append(r.hiddenIn[report.HiddenUpstream], address)
+	}
+}
+
+// collectUpstream adds the secrets in what a terraform_remote_state has read. If it is not told which
+// those are, it adds all.
+func (o Options) collectUpstream(values any) (found, told bool) {
 	outputs, _ := attribute(values, "outputs").(map[string]any)
 	if o.Upstream == nil || len(outputs) == 0 {
-		return true
+		return false, true
 	}
 	backend, _ := attribute(values, "backend").(string)
 	config, _ := attribute(values, "config").(map[string]any)
@@ -33,5 +41,5 @@ func (o Options) collectUpstream(values any) bool {
 			eachText("", value, func(key, text string) { o.Secrets.Recall(places[placeName("output."+name, "")], key, text) })
 		}
 	}
-	return told
+	return !told || len(sensitive) > 0, told
 }

@@ -32,6 +32,8 @@ type value struct {
 	items []*value // of a list, or the values of keys
 	// origin is set if the value is hidden whole. Its Kind is Given only for the tool's mark on this side of the change.
 	origin secret.Origin
+	// whole is set where a marked text is left out of the hash, even if only a part of it is given.
+	whole bool
 	// secrets are those to look for in its text.
 	secrets *secret.Set
 	// exact is equal for equal values, and loose also for null and empty, which providers swap at will.
@@ -61,7 +63,8 @@ func (m marks) field(key string) marks {
 type reader struct {
 	secrets *secret.Set
 	// name is that of a field further up, which hides what is in it.
-	name string
+	name  string
+	whole bool
 	// strict is set inside a document, where null and empty mean different things.
 	strict bool
 }
@@ -92,9 +95,9 @@ func (r reader) read(raw any, m marks) *value {
 	switch {
 	case m.unknown == true:
 		*v = value{kind: unknown, text: unknownText, secrets: r.secrets}
-	case v.kind == null:
 	case m.own == true:
-		v.origin.Kind = secret.Given
+		v.origin.Kind, v.whole = secret.Given, r.whole
+	case v.kind == null:
 	case m.other == true:
 		v.origin.Kind = secret.Known
 	case r.name != "" && r.secrets.Hides(r.name, v.text):
@@ -164,7 +167,9 @@ func (v *value) exactSum() uint64 {
 // is reports whether the value is of the kind, and may be looked into.
 func (v *value) is(k kind) bool { return v != nil && v.kind == k && !v.hidden() }
 
-func (v *value) hidden() bool { return v != nil && v.origin.Kind != 0 }
+func (v *value) hidden() bool { return !v.null() && v.origin.Kind != 0 }
+
+func (v *value) given() bool { return v != nil && v.origin.Kind == secret.Given }
 
 func (v *value) null() bool { return v == nil || v.kind == null }
 

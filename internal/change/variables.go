@@ -17,6 +17,8 @@ type secretInputs struct {
 	origins map[string]secret.Origin
 	// atDefault holds those that nothing in this job sets.
 	atDefault map[string]bool
+	// unfound holds the sensitive ones that the reviewed plan could not find in a text, such as an empty default.
+	unfound map[string]bool
 	// reaching returns the variables that go into a value of the code.
 	reaching func(node) []string
 }
@@ -24,13 +26,14 @@ type secretInputs struct {
 // collectVariables adds the values of the secret variables. Which ones are given is the one guess that
 // the hashes depend on, so a record names them.
 func (r *Reading) collectVariables() {
-	in := secretInputs{leaves: map[string][]string{}, origins: map[string]secret.Origin{}, atDefault: map[string]bool{}}
+	in := secretInputs{leaves: map[string][]string{}, origins: map[string]secret.Origin{}, atDefault: map[string]bool{}, unfound: map[string]bool{}}
 	declared := r.plan.Configuration.Root.variables()
 	for name, variable := range r.plan.Variables {
 		r.Secrets.AddInput(name, variable.Value, declared[name].Sensitive)
 		switch {
 		case declared[name].Sensitive:
 			in.origins[name] = secret.Origin{Kind: secret.Given}
+			in.unfound[name] = !slices.Contains(r.SecretVariables, name) && (r.SecretVariables != nil || !findable(variable.Value))
 		case slices.Contains(r.SecretVariables, name) || r.SecretVariables == nil && r.Secrets.IsName(name):
 			in.origins[name] = secret.Origin{Kind: secret.Given, Name: name}
 		case r.Secrets.IsName(name):
@@ -50,12 +53,25 @@ func (r *Reading) collectVariables() {
 		if logins[name] || in.origins[name].Kind != secret.Given || in.leaves[name] == nil {
 			continue
 		}
-		in.given, in.atDefault[name] = append(in.given, name), reflect.DeepEqual(value, declared[name].Default)
+		if in.atDefault[name] = reflect.DeepEqual(value, declared[name].Default); !in.unfound[name] {
+			in.given = append(in.given, name)
+		}
 		for _, leaf := range in.leaves[name] {
 			r.Secrets.Add(leaf, in.origins[name])
 		}
 	}
 	r.inputs = in
+}
+
+func findable(value any) bool {
+	leaves, short := 0, false
+	secret.EachPart(value, func(leaf string) { leaves, short = leaves+1, short || secret.TooShort(leaf) })
+	return leaves > 0 && !short
+}
+
+// hidesRest reports whether a marked text cannot be told from the secrets in it, in both jobs alike.
+func (in secretInputs) hidesRest(n node) bool {
+	return in.reaching != nil && slices.ContainsFunc(in.reaching(n), func(name string) bool { return in.unfound[name] })
 }
 
 // loginVariables returns the secret variables that only provider blocks use. Each job has its own, and

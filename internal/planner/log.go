@@ -3,11 +3,14 @@ package planner
 import (
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"sync"
 	"time"
 
+	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/secret"
 )
 
 const (
@@ -97,10 +100,24 @@ func (p *Plan) logTool(secretsKnown bool) {
 	switch log := p.session.TakeLog(); {
 	case log == "":
 	case secretsKnown:
-		p.section(p.heading("the tool's log"), printable(p.secrets, log, maxToolLog), 0, true)
+		p.section(p.heading("the tool's log"), printable(p.withOptions(), log, maxToolLog), 0, true)
 	default:
 		p.progress("the tool's log is withheld, since the state's secrets could not be read. TF_LOG_PATH keeps it in a file")
 	}
+}
+
+// withOptions adds the values of TF_CLI_ARGS' -var options, which the tool logs. Another stack may have one as a secret.
+func (p *Plan) withOptions() *secret.Set {
+	secrets := p.secrets.Child()
+	for _, command := range []string{"init", "plan", "apply"} {
+		options, _ := config.ToolOptions(os.Getenv, command) // the plan has refused what is wrong with them
+		for _, option := range options {
+			if _, value, _ := strings.Cut(option.Value, "="); option.Name == "var" {
+				secrets.Add(value, secret.Origin{Kind: secret.Known})
+			}
+		}
+	}
+	return secrets
 }
 
 // logStep shows an apply's progress. It leaves out the ids that the tool adds, which may be new secrets.

@@ -24,14 +24,15 @@ func (n *Names) findAssignments(s string, spans []Span) []Span {
 			continue
 		}
 		label := s[name.from:name.to]
-		if n.Judge(label) == No {
+		if n.Judge(label) == No || startsReference(strings.TrimLeft(s[i+1:], " \t>")) {
 			continue
 		}
 		for _, value := range assigned(s, name, i) {
-			if value.from == value.to {
-				i = max(i, value.to-1)
-			} else if text := s[value.from:value.to]; !isReference(text) && n.Hides(label, text) {
+			switch text := s[value.from:value.to]; {
+			case !isReference(text) && n.Hides(label, text) && !namesSecret(text):
 				spans, i = append(spans, Span{value.from, value.to, Origin{Guessed, label}}), value.to-1
+			case !strings.ContainsAny(text, " \n"): // a long word is not read again for each sign in it
+				i = max(i, value.to-1)
 			}
 		}
 	}
@@ -59,6 +60,8 @@ func assigned(s string, name span, sign int) []span {
 	}
 	stop := " \t\r\n"
 	switch {
+	case name.from > 0 && (s[name.from-1] == '?' || s[name.from-1] == '&'):
+		stop = "&\"' \t\r\n"
 	case s[sign] == ':' && (quotedName || inBraces):
 		stop = ",}] \t\r\n"
 	case startsLine && strings.HasPrefix(s[sign+1:], " "):
@@ -163,10 +166,21 @@ var shellVariable = regexp.MustCompile(`^\$([A-Z_][A-Z0-9_]*|[0-9]|[a-z_]+);?$`)
 
 // isReference reports whether the value only says where the secret is, or is no secret at all.
 func isReference(value string) bool {
+	return startsReference(value) || shellVariable.MatchString(value) || len(value) < longestName && noSecrets[strings.ToLower(strings.TrimRight(value, ", "))]
+}
+
+var nameField, valueField = regexp.MustCompile(`(?m)^[ -]*"?(?:name|\w+Name|\w+_name)"?: `), regexp.MustCompile(`(?m)^[ -]*"?value"?:`)
+
+// namesSecret reports whether a YAML block says which secret is meant. Its fields are then judged by their own names.
+func namesSecret(block string) bool {
+	return nameField.MatchString(block) && !valueField.MatchString(block)
+}
+
+func startsReference(value string) bool {
 	for _, start := range []string{"var.", "local.", "${", "$(", "{{", "`", "file(", Mask, "(sensitive", "(known"} {
 		if strings.HasPrefix(value, start) {
 			return true
 		}
 	}
-	return shellVariable.MatchString(value) || noSecrets[strings.ToLower(strings.TrimRight(value, ", "))]
+	return false
 }

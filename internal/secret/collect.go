@@ -54,6 +54,10 @@ func (n *Names) FieldName(object map[string]any, key string) string {
 // so "secret { name = ... }" is shown, but the keys of a map of passwords say nothing.
 func (n *Names) Covers(name string, value any) bool {
 	items, _ := value.([]any)
+	fields, _ := value.(map[string]any)
+	if fields["value"] == nil && (fields["name"] != nil || fields["secretName"] != nil) {
+		return false
+	}
 	return n.Judge(name) != No && !slices.ContainsFunc(items, func(item any) bool {
 		_, block := item.(map[string]any)
 		return block

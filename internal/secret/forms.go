@@ -26,10 +26,21 @@ func (s *Set) AddChecksums(text string, o Origin) {
 	}
 }
 
-var checksum = regexp.MustCompile(`^(?:[0-9a-f]{128}|[0-9a-f]{64}|[0-9a-f]{40}|[0-9a-f]{32}|[\w+/]{86}==|[\w+/]{43}=)$`)
+var checksum = regexp.MustCompile(`(sha256:)?\b(?:(?:[0-9a-f]{128}|[0-9a-f]{64}|[0-9a-f]{40}|[0-9a-f]{32})\b)|[\w+/]{86}==|[\w+/]{43}=`)
 
-// IsChecksum reports whether a value has the form of one.
-func IsChecksum(value string) bool { return checksum.MatchString(value) }
+// Checksums returns what has the form of one in a text, base64 included, but for the digests of images.
+func Checksums(text string) (sums []string) {
+	const shortestSum = 32
+	if len(text) < shortestSum {
+		return nil
+	}
+	for _, match := range checksum.FindAllStringSubmatch(decoded(text), -1) {
+		if match[1] == "" {
+			sums = append(sums, match[0])
+		}
+	}
+	return sums
+}
 
 // addParts adds the lines and the JSON fields of a secret, which programs print one by one. A part may
 // be a public value too, so it stays in the comparison unless its own name says secret.

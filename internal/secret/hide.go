@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -26,10 +27,12 @@ func (s *Set) Hide(text string) string {
 }
 
 // Show is Hide for a value under review: base64 inside it is shown decoded, with only the secrets
-// hidden. hidden is told of each of those.
-func (s *Set) Show(text string, hidden func(Origin)) string { return s.scan(text, true).show(hidden) }
+// hidden. mask is given each of those, and returns what to write for it.
+func (s *Set) Show(text string, mask func(Origin, string) string) string {
+	return s.scan(text, true).show(mask)
+}
 
-func (l *layer) show(hidden func(Origin)) string {
+func (l *layer) show(mask func(Origin, string) string) string {
 	if len(l.spans)+len(l.encoded) == 0 {
 		return l.text
 	}
@@ -37,14 +40,13 @@ func (l *layer) show(hidden func(Origin)) string {
 	for _, p := range l.split(Guessed, func(e *encoded) bool { return e.readable }) {
 		switch {
 		case p.opened != nil:
-			inner := p.opened.inner.show(hidden)
+			inner := p.opened.inner.show(mask)
 			if strings.Contains(inner, "\n") {
 				inner = "\n  " + strings.ReplaceAll(strings.TrimSuffix(inner, "\n"), "\n", "\n  ") + "\n"
 			}
 			out.WriteString(Encoder(p.opened.zipped) + "(" + inner + ")")
 		case p.origin.Kind != 0:
-			hidden(p.origin)
-			out.WriteString(Mask)
+			out.WriteString(mask(p.origin, p.text))
 		default:
 			out.WriteString(p.text)
 		}
@@ -69,10 +71,21 @@ func (s *Set) WithoutGiven(text string) (rest string, held bool) {
 	return out.String(), l.strongest().Kind == Given
 }
 
+// Given returns where given values stand in a text itself, and not inside its base64.
+func (s *Set) Given(text string) []Span {
+	return merge(slices.DeleteFunc(slices.Clone(s.scan(text, false).spans), func(at Span) bool { return at.Origin.Kind != Given }))
+}
+
+// Around reports whether a text holds a given value, and more than that.
+func (s *Set) Around(text string) bool {
+	spans := s.Given(text)
+	return s.Strongest(text).Kind == Given && (len(spans) != 1 || spans[0].To-spans[0].From < len(strings.TrimSpace(text)))
+}
+
 // Bare is a text with nothing in place of its secrets, so it is equal for texts that differ only in those.
 func (s *Set) Bare(text string) string {
 	var out strings.Builder
-	for _, p := range s.flatten(text) {
+	for _, p := range s.flatten(text, Doubted) {
 		if p.origin.Kind == 0 {
 			out.WriteString(p.text)
 		}
@@ -95,15 +108,17 @@ func (l *layer) withoutGiven(out *strings.Builder) {
 	}
 }
 
-// flatten cuts a text at the set's values, with all readable base64 decoded in its place.
-func (s *Set) flatten(text string) []piece { return s.scan(text, false).flatten(nil) }
+// flatten cuts a text at the set's values of at least a kind, with all readable base64 decoded in its place.
+func (s *Set) flatten(text string, least Kind) []piece {
+	return s.scan(text, false).flatten(nil, least)
+}
 
-func (l *layer) flatten(pieces []piece) []piece {
-	for _, p := range l.split(Doubted, func(e *encoded) bool { return e.readable }) {
+func (l *layer) flatten(pieces []piece, least Kind) []piece {
+	for _, p := range l.split(least, func(e *encoded) bool { return e.readable }) {
 		if p.opened == nil {
 			pieces = append(pieces, p)
 		} else {
-			pieces = append(p.opened.inner.flatten(append(pieces, piece{text: "\n"})), piece{text: "\n"})
+			pieces = append(p.opened.inner.flatten(append(pieces, piece{text: "\n"}), least), piece{text: "\n"})
 		}
 	}
 	return pieces
@@ -112,7 +127,7 @@ func (l *layer) flatten(pieces []piece) []piece {
 // decoded returns a text with all readable base64 decoded in its place, whatever is secret.
 func decoded(text string) string {
 	var out strings.Builder
-	for _, p := range new(Set).flatten(text) {
+	for _, p := range new(Set).flatten(text, Doubted) {
 		out.WriteString(p.text)
 	}
 	return out.String()

@@ -50,10 +50,18 @@ func (n *Names) Judge(name string) Verdict {
 	case n.more.Match(lower):
 		verdict = Yes
 	default:
-		verdict = judge(words(name))
+		// In a name such as token.example.com:sub, what comes first is a namespace.
+		verdict = max(judge(words(name[strings.LastIndexAny(name, ".:/")+1:])), onlyYes(judge(words(name))))
 	}
 	n.verdicts.Store(name, verdict)
 	return verdict
+}
+
+func onlyYes(v Verdict) Verdict {
+	if v == Maybe {
+		return No
+	}
+	return v
 }
 
 // IsName reports whether a name says secret, whatever its value.

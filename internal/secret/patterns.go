@@ -17,7 +17,8 @@ var shapes = []struct {
 	{"AGE-SECRET-KEY-", regexp.MustCompile(`(AGE-SECRET-KEY-[A-Z0-9-]+)`)},
 	{"$", regexp.MustCompile(`(\$(?:2[abxy]|[156y]|apr1)\$[\w./=$]{20,})`)},
 	{"Bearer ", regexp.MustCompile(`\bBearer ([\w.~+/=-]{12,})`)},
-	{"Basic ", regexp.MustCompile(`(?:^|(?i:authorization)\W+)Basic ([\w+/]{11,}=*|[\w+/]+=+)`)},
+	{"Basic ", regexp.MustCompile(`(?i:authorization)\W+Basic ([\w+/=]+)`)},
+	{"Basic ", regexp.MustCompile(`^Basic ([\w+/]+=+|[\w+/]*[a-z0-9][A-Z][\w+/]{6,})$`)},
 	{"--", regexp.MustCompile(`--(?:[a-z]+-)*(?:password|passphrase|token|secret) +("[^"$\n][^"\n]*"|'[^'\n]*'|[^\s$"-]\S*)`)},
 }
 

@@ -13,12 +13,20 @@ const mostSpans, mostPlaces = 50, 200
 // Places holds the places of one state, by attribute: "module.a.b.c.user_data".
 type Places map[string][]Place
 
-// Add adds a place that the attribute lacks. Past a limit it adds none, and a text that no place fits is doubted.
+// Add adds a place that the attribute lacks. Past a limit it adds one that fits no text.
 func (p Places) Add(attribute string, place Place) {
 	same := func(other Place) bool { return other.Rest == place.Rest && slices.Equal(other.Spans, place.Spans) }
-	if len(p[attribute]) < mostPlaces && !slices.ContainsFunc(p[attribute], same) {
+	if len(p[attribute]) >= mostPlaces {
+		place = Place{}
+	}
+	if !slices.ContainsFunc(p[attribute], same) {
 		p[attribute] = append(p[attribute], place)
 	}
+}
+
+// Incomplete reports whether some secrets of an attribute had no room among its places.
+func Incomplete(places []Place) bool {
+	return slices.ContainsFunc(places, func(p Place) bool { return p.Spans == nil })
 }
 
 // With returns the places of both.
@@ -46,11 +54,11 @@ type Place struct {
 
 // PlaceOf returns where the set's values stand in a named text. With too many, the place fits no text.
 func (s *Set) PlaceOf(name, text string) (p Place, found bool) {
-	if s.Strongest(text).Kind < Doubted {
+	if s.Strongest(text).Kind == 0 {
 		return p, false
 	}
 	text = decoded(text)
-	for _, piece := range s.scan(text, false).split(Doubted, func(*encoded) bool { return false }) {
+	for _, piece := range s.scan(text, false).split(Guessed, func(*encoded) bool { return false }) {
 		if piece.origin.Kind != 0 {
 			p.Spans = append(p.Spans, [2]int{p.Length, p.Length + len(piece.text)})
 		}

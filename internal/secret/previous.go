@@ -38,7 +38,7 @@ const secretMark = "\x01"
 // marked returns a text with its base64 decoded and a mark in place of each of the set's values.
 func (s *Set) marked(text string) string {
 	var out strings.Builder
-	for _, p := range s.flatten(text) {
+	for _, p := range s.flatten(text, Guessed) {
 		if p.origin.Kind != 0 {
 			p.text = secretMark
 		}

@@ -94,7 +94,8 @@ func TestSecretsKnownByTheirForm(t *testing.T) {
 		"[db]\npassword = «two words»\nhost = db", "users:\n  - name: a\n    passwd: «$6$x y»\n    shell: sh", "{user: a, password: «b», port: 1}",
 		`{"password":"«a»","user":"b"}`, `{\"api_key\": \"«a»\", \"user\": \"b\"}`, `user: a\npassword: «b»`,
 		`{"token":«12345»,"size":1}`, `{"secrets":[{"a":"«b»"},"«c»"],"size":"1"}`,
-		"password=«[x9]y» next", `{"secrets": «`+strings.Repeat(`{"token": `, 100)+"»",
+		"password=«[x9]y» next", "https://x/?token=«abc»&env=staging", "password=$(x);password=«abc»", "Basic «dXNlcjpwdw==»",
+		"secrets:\n  «- name: db\n    value: abc»\n", `{"secrets": «`+strings.Repeat(`{"token": `, 100)+"»",
 		"chpasswd:\n  «list: |\n\n    root:abc»\nhostname: web", "  - password: |\n      «abc»\n    name: web",
 	)
 }
@@ -105,6 +106,7 @@ func TestOrdinaryTextStays(t *testing.T) {
 		"Error: bad token: it has expired", "arn:aws:secretsmanager:eu:1:secret:name", `password = var.password`, `password = "${local.x}"`,
 		`{"secret":true,"size":1}`, `{"password":"","tokens":[],"size":1}`, "lock_passwd: False\nname: web", "password = (known after apply)",
 		"x password=(known after apply)", "-----BEGIN PUBLIC KEY-----\nMIIB\n-----END PUBLIC KEY-----", "TOKEN=$(cat /run/token)", "PASSWORD=$1", "password: {{ vault }}", "db://app:${PASSWORD}@db", "http_tokens = required",
+		"Basic infrastructure alerts", "- secret:\n    defaultMode: 420\n    secretName: cert\n", `{"token.actions.example.com:sub":"repo:org/app2*"}`,
 		"password:", "secrets:\nname: web",
 	)
 }
@@ -183,7 +185,7 @@ func TestBase64IsShownDecoded(t *testing.T) {
 		"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIP8 ops": "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIP8 ops",
 		"description availability_zone":               "description availability_zone",
 	} {
-		if got := knowing("correct-horse").Show(text, func(secret.Origin) {}); got != want {
+		if got := knowing("correct-horse").Show(text, func(secret.Origin, string) string { return secret.Mask }); got != want {
 			t.Errorf("got  %q\nwant %q", got, want)
 		}
 	}

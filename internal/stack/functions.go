@@ -29,6 +29,7 @@ var functions = map[string]function.Function{
 	"reverse": stdlib.ReverseListFunc, "slice": stdlib.SliceFunc, "sort": stdlib.SortFunc, "split": stdlib.SplitFunc,
 	"substr": stdlib.SubstrFunc, "title": stdlib.TitleFunc, "trim": stdlib.TrimFunc, "trimprefix": stdlib.TrimPrefixFunc,
 	"trimspace": stdlib.TrimSpaceFunc, "trimsuffix": stdlib.TrimSuffixFunc, "upper": stdlib.UpperFunc,
+	"csvdecode": stdlib.CSVDecodeFunc, "formatlist": stdlib.FormatListFunc, "range": stdlib.RangeFunc, "setproduct": stdlib.SetProductFunc,
 	"values": stdlib.ValuesFunc, "zipmap": stdlib.ZipmapFunc,
 	"tobool": stdlib.MakeToFunc(cty.Bool), "tonumber": stdlib.MakeToFunc(cty.Number), "tostring": stdlib.MakeToFunc(cty.String),
 	"tolist": stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)), "tomap": stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)),
@@ -65,6 +66,10 @@ func (s *scope) functionsFor(expr hclsyntax.Expression) map[string]function.Func
 
 func (s *scope) function(name string) function.Function {
 	switch name {
+	case "fileset":
+		if s.committedOnly {
+			return loose(s.committedFileset)
+		}
 	case "abspath":
 		return onString(func(file string) (any, error) { return s.absolute(file), nil })
 	case "pathexpand":
@@ -82,6 +87,25 @@ func (s *scope) function(name string) function.Function {
 		return f
 	}
 	return unknowable
+}
+
+func (s *scope) committedFileset(args []cty.Value) (cty.Value, error) {
+	dir, dirKnown := asString(args[0])
+	glob, globKnown := asString(args[1])
+	if !dirKnown || !globKnown {
+		return cty.DynamicVal, nil
+	}
+	dir, _ = s.env.repo.locate(s.stack, dir)
+	names := []cty.Value{}
+	for _, file := range s.env.glob(path.Join(globEscaper.Replace(dir), glob)) {
+		if relative, err := filepath.Rel(dir, file); err == nil && s.env.committed(file) {
+			names = append(names, cty.StringVal(relative))
+		}
+	}
+	if len(names) == 0 {
+		return cty.SetValEmpty(cty.String), nil
+	}
+	return cty.SetVal(names), nil
 }
 
 func (s *scope) absolute(file string) string {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
@@ -245,6 +246,8 @@ func asDeclared(value cty.Value, declaration *hclsyntax.Body) cty.Value {
 		if converted, err := convert.Convert(value, t); err == nil {
 			return converted
 		}
+	} else if _, defaults, _ := typeexpr.TypeConstraintWithDefaults(declaration.Attributes["type"].Expr); defaults != nil && !value.IsNull() {
+		return defaults.Apply(value)
 	}
 	return value
 }

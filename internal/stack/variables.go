@@ -229,7 +229,7 @@ func (g *given) value(name string, declaration *hclsyntax.Body, committedOnly bo
 	}
 	for _, file := range slices.Backward(slices.Concat(g.auto, g.files)) {
 		switch value, set := file.values[name]; {
-		case committedOnly && (file.fromCI || !g.env.committed(file.name)):
+		case committedOnly && (file.name == "" || !g.env.committed(file.name)):
 		case file.fromCI && g.env.foreign && (set || file.broken != nil):
 			return cty.DynamicVal, true
 		case set:
