@@ -3,18 +3,20 @@ package render_test
 import (
 	"encoding/json"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"gitlab.com/tofubot/tofubot/internal/change"
 	"gitlab.com/tofubot/tofubot/render"
 )
 
 // tally counts a plan's changes with none of the code under test, by the words of the first line.
 func tally(t *testing.T, data []byte) (counts map[string]int, errored bool) {
-	type change struct {
+	type step struct {
 		Actions   []string
 		Importing any
 	}
@@ -22,10 +24,10 @@ func tally(t *testing.T, data []byte) (counts map[string]int, errored bool) {
 		Resources []struct {
 			Address  string
 			Previous string `json:"previous_address"`
-			Change   change
+			Change   step
 		} `json:"resource_changes"`
-		Outputs     map[string]change `json:"output_changes"`
-		Invocations []any             `json:"action_invocations"`
+		Outputs     map[string]step `json:"output_changes"`
+		Invocations []any           `json:"action_invocations"`
 		Errored     bool
 	}
 	if err := json.Unmarshal(data, &plan); err != nil {
@@ -62,6 +64,8 @@ func tally(t *testing.T, data []byte) (counts map[string]int, errored bool) {
 	return counts, plan.Errored
 }
 
+var oldFormat = regexp.MustCompile(`"format_version":\s*"0\.`)
+
 func TestEveryPlanInAFolderHasTheRightCounts(t *testing.T) {
 	folder := os.Getenv("TOFUBOT_TEST_PLANS")
 	if folder == "" {
@@ -74,6 +78,12 @@ func TestEveryPlanInAFolderHasTheRightCounts(t *testing.T) {
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			data := must(os.ReadFile(folder + "/" + name))
+			if oldFormat.Match(data) {
+				if _, err := change.Parse(data); err == nil || !strings.Contains(err.Error(), "this tofubot reads 1.x") {
+					t.Errorf("a plan of format 0 gave %v", err)
+				}
+				return
+			}
 			body := render.PlanComment(render.Plan{Stacks: planOf(reportOf("", data)).Stacks})
 			checkSafe(t, body)
 			verdict, _, _ := strings.Cut(body, "\n")
