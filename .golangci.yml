@@ -23,34 +23,32 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # Imports run one way: bot -> apply -> planner -> tofu, change, openstack.
+    # Imports run one way: bot -> publish -> history, apply -> planner -> tofu, change, openstack.
     depguard:
       rules:
-        publishing:
+        gitlab:
           files:
             - "**/internal/**"
-            - "!**/internal/gitlab/**"
-            - "!**/internal/sandbox/**"
+            - "!**/internal/{gitlab,job,history,publish,doctor,setup}/**"
+            - "!**/internal/testing/**"
             - "!$test"
           deny:
-            - pkg: gitlab.com/tofubot/tofubot/internal/gitlab
-              desc: only bot talks to GitLab
-            - pkg: gitlab.com/gitlab-org/api/client-go
-              desc: only internal/gitlab uses the GitLab client
-            - pkg: gitlab.com/tofubot/tofubot/render
-              desc: only bot writes Markdown
-            - pkg: gitlab.com/tofubot/tofubot/bot
-              desc: only the commands import bot
-            - pkg: gitlab.com/tofubot/tofubot/internal/apply
-              desc: only bot starts an apply
+            - {pkg: gitlab.com/tofubot/tofubot/internal/gitlab, desc: history asks GitLab and publish tells it}
+            - {pkg: gitlab.com/tofubot/tofubot/render, desc: publish writes the Markdown}
+        layers:
+          files: ["**/internal/**", "!**/internal/gitlab/**", "!$test"]
+          deny:
+            - {pkg: gitlab.com/gitlab-org/api/client-go, desc: only internal/gitlab uses the GitLab client}
+            - {pkg: gitlab.com/tofubot/tofubot/bot, desc: only the commands import bot}
         below-apply:
           files:
             - "**/internal/**"
-            - "!**/internal/apply/**"
+            - "!**/internal/{apply,seam,publish,doctor}/**"
+            - "!**/internal/testing/**"
             - "!$test"
           deny:
-            - pkg: gitlab.com/tofubot/tofubot/internal/planner
-              desc: only bot and apply use the planner
+            - {pkg: gitlab.com/tofubot/tofubot/internal/apply, desc: only bot starts an apply}
+            - {pkg: gitlab.com/tofubot/tofubot/internal/planner, desc: only bot and apply use the planner}
         command-line:
           files: ["**/cmd/tofubot/*.go", "!$test"]
           deny:
@@ -60,12 +58,42 @@ linters:
               desc: only bot writes Markdown
         pure:
           files:
-            - "**/render/*.go"
-            - "**/internal/{gate,command,drift,report}/*.go"
+            - "**/internal/{ledger,thread,gate,command,drift,report,stack,backend}/*.go"
             - "!$test"
-          deny:
-            - {pkg: os, desc: this package does no I/O}
-            - {pkg: net/http, desc: this package does no I/O}
+          list-mode: strict
+          allow:
+            - bytes$
+            - cmp$
+            - context$
+            - crypto/hmac$
+            - crypto/sha256$
+            - encoding/base64$
+            - encoding/binary$
+            - encoding/hex$
+            - encoding/json$
+            - errors$
+            - fmt$
+            - maps$
+            - path$
+            - regexp$
+            - slices$
+            - strconv$
+            - strings$
+            - sync$
+            - time$
+            - unicode$
+            - github.com/bmatcuk/doublestar/v4$
+            - golang.org/x/text/unicode/norm$
+            - gitlab.com/tofubot/tofubot/internal/backend$
+            - gitlab.com/tofubot/tofubot/internal/command$
+            - gitlab.com/tofubot/tofubot/internal/ledger$
+            - gitlab.com/tofubot/tofubot/internal/report$
+            - gitlab.com/tofubot/tofubot/internal/stack$
+            - gitlab.com/tofubot/tofubot/internal/thread$
+            # For their types and their rules. Nothing pure calls what reads files or variables there.
+            - gitlab.com/tofubot/tofubot/internal/config$
+            - gitlab.com/tofubot/tofubot/internal/secret$
+            - gitlab.com/tofubot/tofubot/internal/text$
         masked-only:
           files: ["**/render/*.go", "!$test"]
           list-mode: lax
@@ -73,6 +101,8 @@ linters:
             - gitlab.com/tofubot/tofubot/internal/report
             - gitlab.com/tofubot/tofubot/internal/text
           deny:
+            - {pkg: os, desc: render does no I/O}
+            - {pkg: net/http, desc: render does no I/O}
             - pkg: gitlab.com/tofubot/tofubot/internal
               desc: render sees only the masked values of internal/report
             - pkg: github.com/hashicorp/terraform-json
@@ -81,13 +111,9 @@ linters:
           files:
             - "!$test"
             - "!**/cmd/demo/**"
-            - "!**/internal/{sandbox,testenv}/**"
-            - "!**/*test/*.go"
+            - "!**/internal/testing/**"
           deny:
-            - {pkg: gitlab.com/tofubot/tofubot/internal/sandbox, desc: for tests and the demo only}
-            - {pkg: gitlab.com/tofubot/tofubot/internal/testenv, desc: for tests and the demo only}
-            - {pkg: gitlab.com/tofubot/tofubot/internal/state/s3test, desc: for tests and the demo only}
-            - {pkg: gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest, desc: for tests and the demo only}
+            - {pkg: gitlab.com/tofubot/tofubot/internal/testing, desc: for tests and the demo only}
 
 formatters:
   enable: [gofmt]

@@ -5,18 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"gitlab.com/tofubot/tofubot/internal/apply"
+	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/gate"
-	"gitlab.com/tofubot/tofubot/internal/git"
-	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/stack"
-	"gitlab.com/tofubot/tofubot/internal/state"
-	"gitlab.com/tofubot/tofubot/internal/text"
-	"gitlab.com/tofubot/tofubot/render"
+	"gitlab.com/tofubot/tofubot/internal/history"
+	"gitlab.com/tofubot/tofubot/internal/ledger"
+	"gitlab.com/tofubot/tofubot/internal/planner"
+	"gitlab.com/tofubot/tofubot/internal/publish"
+	"gitlab.com/tofubot/tofubot/internal/thread"
 )
 
 // ApplyOptions are the options of Apply.
@@ -29,171 +28,165 @@ type ApplyOptions struct {
 // Apply applies what was merged into the environment's branch and reviewed, and posts the result on each
 // merge request. It returns an error if a stack failed or was refused.
 func Apply(ctx context.Context, o ApplyOptions) error {
-	return runJob(ctx, o.Dir, o.Stdout, o.Stderr, func(ctx context.Context, j *job) error {
-		if err := j.connectTrusted(); err != nil {
-			return err
-		}
-		j.findToolEarly(ctx)
-		r, err := j.requestForMerges(ctx)
-		if err != nil {
-			return errors.Join(err, j.tellFailure(ctx, err))
-		}
-		if r == nil {
-			return nil
-		}
-		return j.fulfil(ctx, r)
+	return run(ctx, o.Dir, o.Stdout, o.Stderr, bothTokens, applyMerges)
+}
+
+// applyMerges is a merge from top to bottom. It applies the pipeline's own commit, in the tree that the runner prepared.
+func applyMerges(ctx context.Context, b *bot) error {
+	notBegun := func(err error) error { return b.publish.NotBegun(ctx, ledger.Origin{}, err) }
+	tree, err := b.trees.Open(ctx, b.Env.Commit, b.Env.Commit, nil)
+	if err != nil {
+		return notBegun(err)
+	}
+	if tree.Branch != b.Env.Branch {
+		return notBegun(fmt.Errorf("%s is deployed from %s, and this pipeline is for %s; make the component's branch input and %s agree",
+			b.Env.Environment, tree.Branch, b.Env.Branch, config.FileName))
+	}
+	if lost, err := b.history.IsLost(ctx, tree.Branch, tree.Commit); err != nil {
+		return notBegun(err)
+	} else if lost {
+		b.Logf("%s no longer has this pipeline's commit, so nothing is applied.", tree.Branch)
+		return nil
+	}
+
+	file, err := b.history.States.OpenLedger(ctx, tree)
+	if errors.Is(err, history.ErrNoBucket) && len(tree.Stacks.Stacks) == 0 {
+		b.Logf("The branch has no stacks.")
+		return nil
+	} else if err != nil {
+		return notBegun(err)
+	}
+	before, err := b.rewindLedger(ctx, tree, file)
+	if err != nil {
+		return notBegun(err)
+	}
+	at, err := b.advanceLedger(ctx, tree, file, before)
+	if err != nil {
+		return notBegun(err)
+	}
+
+	unasked, err := b.leftForLater(ctx, tree, at)
+	if err == nil {
+		err = b.history.AddRecords(ctx, at.statuses)
+	}
+	if err != nil {
+		return notBegun(err)
+	}
+	request := apply.ForMerge(tree.Stacks, at.statuses, tree.Commit, unasked)
+	request.Orphans, request.ShowOnly = at.orphans, tree.Settings.Apply.When == config.OnCommand
+	return b.applyAndReport(ctx, tree, file, request)
+}
+
+// rewindLedger moves the ledger's start back to before this pipeline's push, if a later pipeline started it.
+// It returns the commit before the push.
+func (b *bot) rewindLedger(ctx context.Context, tree *checkout.Tree, file *ledger.File) (before string, err error) {
+	if before, err = b.history.BeforePush(ctx); err != nil {
+		return "", err
+	}
+	touched, missed, err := b.history.MissedByStart(ctx, tree, file.Ledger(), before)
+	if err != nil || !missed {
+		return before, err
+	}
+	return before, file.Update(ctx, func(l *ledger.Ledger) error {
+		l.Rewind(before, touched)
+		return nil
 	})
 }
 
-// requestForMerges asks for every stack that is due, whichever pipeline its change came with.
-func (j *job) requestForMerges(ctx context.Context) (*request, error) {
-	c, err := j.checkOutTip(ctx, j.env.Branch)
+// assessment is where the stacks of a commit stand against a ledger.
+type assessment struct {
+	ledger   ledger.Ledger
+	statuses map[string]ledger.Status
+	orphans  []ledger.Orphan
+}
+
+// advanceLedger brings the ledger up to a commit, for every stack that needs no apply. Where there is no
+// ledger, it starts one at the commit start, or earlier.
+func (b *bot) advanceLedger(ctx context.Context, tree *checkout.Tree, file *ledger.File, start string) (at assessment, err error) {
+	if at.ledger = file.Ledger(); at.ledger.Format == 0 {
+		if at.ledger, err = b.history.FirstLedger(ctx, tree, start); err != nil {
+			return at, err
+		}
+	}
+	facts, err := b.history.Gather(ctx, tree, at.ledger)
 	if err != nil {
-		return nil, err
+		return at, err
 	}
-	if branch := j.branch(c.settings); branch != j.env.Branch {
-		return nil, fmt.Errorf("%s is deployed from %s, and this pipeline is for %s; make the component's branch input and %s agree",
-			j.env.Environment, branch, j.env.Branch, config.FileName)
+	at.statuses, at.orphans = ledger.Assess(at.ledger, facts), facts.Orphans
+	return at, file.Update(ctx, func(l *ledger.Ledger) error { return l.Advance(at.ledger, facts, at.statuses) })
+}
+
+// leftForLater says in the log which stacks this job leaves alone, and returns those that wait for a merge message.
+func (b *bot) leftForLater(ctx context.Context, tree *checkout.Tree, at assessment) (unasked []string, err error) {
+	for _, s := range tree.Stacks.Stacks {
+		if at.statuses[s.Name].NewerApplied {
+			b.Logf("%s has had a newer commit of %s, so this pipeline leaves it alone.", s.Name, tree.Branch)
+		}
 	}
-	book, err := j.openBook(ctx, c, j.env.Environment)
-	if errors.Is(err, errNoBucket) && len(c.stacks.Stacks) == 0 {
-		j.logf("The branch has no stacks.")
-		return nil, nil
+	if tree.Settings.Apply.When == config.OnMessage {
+		if unasked, err = b.history.Unasked(ctx, tree, at.ledger, at.statuses); len(unasked) > 0 {
+			b.Logf("No merge since the last change of %s has %q in its message.", strings.Join(unasked, ", "), tree.Settings.Apply.Message)
+		}
 	}
+	return unasked, err
+}
+
+// applyAndReport runs the apply sequence, for a merge or for a command, and tells everyone what came of it.
+func (b *bot) applyAndReport(ctx context.Context, tree *checkout.Tree, file *ledger.File, request apply.Request) error {
+	done := publish.Applied{Tree: tree, Ledger: file, Request: request}
+	if len(request.Targets) == 0 {
+		b.Logf("Nothing is due in %s.", b.Env.Environment)
+		return b.publish.Results(ctx, done)
+	}
+	if err := b.addPreconditions(ctx, tree, request); err != nil {
+		return b.publish.NotBegun(ctx, request.Origin, err)
+	}
+	o := planner.Options{Ledger: file.Ledger, Applies: true, SecretVariables: map[string][]string{}}
+	forIssues := map[string]bool{}
+	for _, t := range request.Targets {
+		if o.SecretVariables[t.Stack.Name] = t.Review.SecretVariables(); thread.OnlyIssues(t.Threads) {
+			forIssues[t.Stack.Name] = true
+		}
+	}
+	if len(forIssues) > 0 {
+		// If GitLab does not say, they count as confidential.
+		done.Confidential, _ = b.publish.IssuesAreConfidential(ctx, tree.Settings.Drift)
+	}
+	o.Confidential = func(stack string) bool { return done.Confidential && forIssues[stack] }
+	o = b.plannerOptions(tree, o)
+	tool, err := b.world.NewPlanner(ctx, tree, o)
 	if err != nil {
-		return nil, err
+		return b.publish.NotBegun(ctx, request.Origin, err)
 	}
-	s, err := j.trackPush(ctx, c, book)
-	if err == nil && c.settings.Apply.When == config.OnMessage {
-		c, s, err = j.goToMessage(ctx, c, book, s)
+	applier := apply.Applier{
+		Env: b.Env, Settings: tree.Settings, Stacks: tree.Stacks, Planner: tool, Backends: b.world.Backends,
+		Ledger: file, Vault: b.world.Vault, Secrets: o.Secrets, Logf: b.Logf, Now: b.Now,
 	}
-	if err != nil {
-		return nil, err
+	done.Messages = applier.Run(b.Stop, request)
+	if err := tool.Close(); err != nil {
+		b.Logf("Cleaning up failed: %v", err)
 	}
-	r := &request{checkout: c, book: book, survey: s, Request: apply.Request{
-		Origin: state.Origin{Commit: c.commit}, ShowOnly: c.settings.Apply.When == config.OnCommand,
-	}}
-	for _, st := range c.stacks.Stacks {
-		if p := s.stacks[st.Path]; p != nil && s.wantsApply(st) {
-			review, err := j.reviewOfMerges(ctx, st.Path, p)
-			if err != nil {
-				return nil, err
-			}
-			r.add(st, review)
+	if request.OpenMR != 0 {
+		done.Findings = mergeOrHold(ctx, b, done)
+	}
+	return b.publish.Results(ctx, done)
+}
+
+// addPreconditions gives the targets the facts that admit them: the freeze, other environments' states, and promotion.
+func (b *bot) addPreconditions(ctx context.Context, tree *checkout.Tree, request apply.Request) error {
+	others, err := b.history.States.OtherLedgers(ctx, tree)
+	var promotion *history.Promotion
+	if first := tree.Settings.After; err == nil && first != "" {
+		promotion, err = b.history.Promotion(ctx, tree, others[first])
+	}
+	for i := 0; i < len(request.Targets) && err == nil; i++ {
+		t := &request.Targets[i]
+		t.Findings, t.Preconditions.Frozen = gate.SharedWith(others, t.Stack.Backend.Address()), b.Env.Frozen()
+		if promotion != nil {
+			var counterparts []gate.Counterpart
+			counterparts, err = promotion.Counterparts(ctx, t.Stack.Name, t.Status, ledger.Merge{MergeRequest: request.OpenMR, Head: request.Origin.Commit})
+			t.Preconditions.Upstream, t.Preconditions.Unpromoted = tree.Settings.After, gate.Unpromoted(counterparts)
 		}
 	}
-	return r, j.complete(ctx, r, nil)
-}
-
-// trackPush is track for a push pipeline, which starts a ledger from the commit before its push.
-func (j *job) trackPush(ctx context.Context, tip *checkout, book *state.Book) (*survey, error) {
-	before := j.env.Before
-	if strings.Trim(before, "0") == "" {
-		// All of a new branch is unapplied. A pipeline that a person started stands for its commit's push.
-		if before = ""; j.env.Source != "push" {
-			before, _ = j.repo.Resolve(ctx, j.env.Commit+"^")
-		}
-		return j.track(ctx, tip, book, before)
-	}
-	if err := j.rewind(ctx, tip, book, before); err != nil {
-		return nil, err
-	}
-	if book.Ledger().Format == 0 {
-		if err := j.repo.Ensure(ctx, before); errors.Is(err, git.ErrUnknown) {
-			before = ""
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return j.track(ctx, tip, book, before)
-}
-
-// wantsApply reports whether a merge's job has anything to do or to say about a stack.
-func (s *survey) wantsApply(st *stack.Stack) bool {
-	p := s.stacks[st.Path]
-	upstreamHeld := slices.ContainsFunc(st.DependsOn, func(path string) bool { return s.stacks[path] != nil && s.stacks[path].held() })
-	switch {
-	case p.ahead:
-		return false
-	case !p.due():
-		return p.holder.Landed
-	case len(p.pending) > 0 || p.entry.Unfinished() && !p.running:
-		return true
-	}
-	// The stack differs from the branch because of a merge request that is still open.
-	return !p.held() && !upstreamHeld
-}
-
-func (j *job) reviewOfMerges(ctx context.Context, path string, p *position) (gate.Review, error) {
-	pending := slices.Clone(p.pending)
-	for i, l := range pending {
-		if l.MergeRequest != 0 {
-			t, err := j.thread(ctx, state.Thread{IID: l.MergeRequest})
-			if err != nil {
-				return gate.Review{}, err
-			}
-			pending[i].Records = t.records(j.env.Environment)
-		}
-	}
-	return gate.AfterMerge(path, p.entry, pending), nil
-}
-
-// goToMessage checks out the newest merge whose message asks for an apply. With none, no stack is due.
-func (j *job) goToMessage(ctx context.Context, tip *checkout, book *state.Book, s *survey) (*checkout, *survey, error) {
-	pattern := text.NewWildcards("*" + tip.settings.Apply.Message + "*")
-	searched := map[string]bool{}
-	for _, p := range s.stacks {
-		if from := p.entry.Commit; p.due() && !p.ahead && !searched[from] {
-			searched[from] = true
-			commit, err := j.newestMatch(ctx, tip, from, pattern)
-			if err != nil || commit == tip.commit {
-				return tip, s, err
-			}
-			if commit != "" {
-				return j.surveyOlder(ctx, tip, book, commit)
-			}
-		}
-	}
-	j.logf("No merge since the last apply has %q in its message.", tip.settings.Apply.Message)
-	for _, p := range s.stacks {
-		p.ahead = p.due()
-	}
-	return tip, s, nil
-}
-
-func (j *job) surveyOlder(ctx context.Context, tip *checkout, book *state.Book, commit string) (*checkout, *survey, error) {
-	c, err := j.checkOut(ctx, commit, tip)
-	if err != nil {
-		return nil, nil, err
-	}
-	s, err := j.survey(ctx, c, book.Ledger())
-	return c, s, err
-}
-
-func (j *job) newestMatch(ctx context.Context, tip *checkout, from string, pattern text.Wildcards) (string, error) {
-	commits, err := j.repo.History(ctx, from, tip.commit)
-	if errors.Is(err, git.ErrUnknown) {
-		commits, err = j.repo.History(ctx, "", tip.commit)
-	}
-	for _, commit := range slices.Backward(commits) {
-		if pattern.Match(commit.Message) {
-			// After a fast-forward merge, the message may be that of any of the merge request's commits.
-			mr, err := j.mergedAs(ctx, j.env.Branch, commit.SHA)
-			if slices.ContainsFunc(commits, func(c git.Commit) bool { return c.SHA == mr.Landed }) {
-				return mr.Landed, err
-			}
-			return commit.SHA, err
-		}
-	}
-	return "", err
-}
-
-// tellFailure says on this pipeline's merge request that nothing was applied, and why.
-func (j *job) tellFailure(ctx context.Context, cause error) error {
-	mr, err := j.mergedAs(ctx, j.env.Branch, j.env.Commit)
-	if err != nil || mr.IID == 0 {
-		return nil // the cause is what the log needs, and it is probably the same
-	}
-	marker := report.Marker{Kind: report.ReplyMarker, ID: report.ID(j.env.Environment, "failure", j.env.Commit)}
-	return j.say(ctx, state.Thread{IID: mr.IID}, "", marker, render.Reply(j.byline(j.env.Commit), j.failure(cause)))
+	return err
 }

@@ -1,19 +1,20 @@
 package bot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 
+	"gitlab.com/tofubot/tofubot/internal/apply"
+	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/command"
-	"gitlab.com/tofubot/tofubot/internal/config"
-	"gitlab.com/tofubot/tofubot/internal/gate"
-	"gitlab.com/tofubot/tofubot/internal/gitlab"
+	"gitlab.com/tofubot/tofubot/internal/history"
+	"gitlab.com/tofubot/tofubot/internal/ledger"
+	"gitlab.com/tofubot/tofubot/internal/publish"
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/state"
-	"gitlab.com/tofubot/tofubot/render"
 )
 
 // CommandOptions are the options of Command.
@@ -26,169 +27,180 @@ type CommandOptions struct {
 // Command handles the comment that TRIGGER_PAYLOAD points to or, with no payload, the unanswered commands
 // of the last hour. It returns an error if a command failed or was refused.
 func Command(ctx context.Context, o CommandOptions) error {
-	return runJob(ctx, o.Dir, o.Stdout, o.Stderr, func(ctx context.Context, j *job) error {
-		if err := j.connectTrusted(); err != nil {
-			return err
-		}
-		orders, err := j.orders(ctx)
-		if err != nil || len(orders) == 0 {
-			j.logf("There is no command to handle.")
-			return err
-		}
-		// The pipeline's own files say which environment answers. Each command then checks out others.
-		file, settings, err := j.settingsHere()
-		var errs []error
-		for _, o := range orders {
-			if j.stop.Err() != nil {
-				return errors.Join(append(errs, errors.New("the job was stopped before it had handled every command"))...)
-			}
-			if err != nil {
-				errs = append(errs, j.notBegun(ctx, o.origin(""), err))
-			} else {
-				errs = append(errs, j.handle(ctx, o, file, j.branch(settings)))
-			}
-		}
-		return errors.Join(errs...)
-	})
+	return run(ctx, o.Dir, o.Stdout, o.Stderr, bothTokens, handleCommands)
 }
 
-// order is a command, with the comment that gave it.
-type order struct {
-	command.Command
-	thread state.Thread
-	note   gitlab.Note
-	// issue is the marker of the drift issue that the comment is on, if any.
-	issue *report.Marker
-}
-
-func (o order) origin(commit string) state.Origin {
-	return state.Origin{Commit: commit, Actor: o.note.Author.Username, Command: o.note.ID, Thread: o.thread, Discussion: o.note.Discussion}
-}
-
-// refused is an answer that fails the job.
-type refused []report.Refusal
-
-func (refused) Error() string { return "refused" }
-
-func refuse(refusals ...report.Refusal) error {
-	if len(refusals) == 0 {
-		return nil
-	}
-	return refused(refusals)
-}
-
-// handle answers a command, if it is for this environment and has no answer yet.
-func (j *job) handle(ctx context.Context, o order, file *config.File, branch string) (err error) {
-	if o.issue, err = j.driftMarker(ctx, o.thread); err != nil {
+func handleCommands(ctx context.Context, b *bot) error {
+	comments, err := b.comments().ToHandle(ctx)
+	if err != nil || len(comments) == 0 {
+		b.Logf("There is no command to handle.")
 		return err
 	}
-	fallback := file.Default(j.env.Environment)
-	j.isDefault = fallback == j.env.Environment
-	known := j.environments(file)
-	if o.issue != nil && slices.Contains(known, o.issue.Environment) && o.Name != command.Help {
-		fallback = o.issue.Environment
+	var errs []error
+	for i, c := range comments {
+		if b.Stop.Err() != nil {
+			return errors.Join(append(errs, errors.New("the job was stopped before it had handled every command"))...)
+		}
+		err := handleCommand(ctx, b, c)
+		if errors.Is(err, checkout.ErrOneTree) {
+			return errors.Join(append(errs, leaveCommands(ctx, b, len(comments)-i))...)
+		}
+		errs = append(errs, err)
 	}
-	addressee, mistakes := o.Addressee(known, fallback)
-	if addressee != j.env.Environment {
-		j.logf("Comment %d is for %s.", o.note.ID, addressee)
+	return errors.Join(errs...)
+}
+
+// leaveCommands has another pipeline handle those that need another tree than this job's.
+func leaveCommands(ctx context.Context, b *bot, count int) error {
+	if b.Env.Schedule == "" {
+		return fmt.Errorf("%d more commands need a job of their own; retry this one", count)
+	}
+	b.Logf("%d more commands need a job of their own, so the schedule is run again.", count)
+	if err := b.GitLab.PlaySchedule(ctx, b.Env.Schedule); err != nil {
+		b.Logf("They wait for its next run: %v", err)
+	}
+	return nil
+}
+
+func (b *bot) comments() history.Comments {
+	return history.Comments{Job: b.Job, Payload: b.world.Payload}
+}
+
+// handleCommand answers a command, if it is for this environment and has no answer yet.
+func handleCommand(ctx context.Context, b *bot, c history.Comment) error {
+	notBegun := func(err error) error { return b.publish.NotBegun(ctx, c.Origin(""), err) }
+	a, err := admit(ctx, b, c)
+	switch {
+	case err != nil:
+		return notBegun(err)
+	case a.elsewhere != "":
+		b.Logf("Comment %d is for %s.", c.Note.ID, a.elsewhere)
 		return nil
-	}
-	j.forget(o.thread)
-	t, err := j.thread(ctx, o.thread)
-	if err != nil {
-		return err
-	}
-	if answer := t.answer(o.note.ID); answer != nil {
-		if j.logf("Comment %d has its answer already.", o.note.ID); answer.Refused {
+	case a.answered != nil:
+		if b.Logf("Comment %d has its answer already.", c.Note.ID); a.answered.Refused {
 			return errors.New("the command was refused or failed; follow its answer, and give it again in a new comment")
 		}
 		return nil
-	}
-	j.logf("Handling /%s by %s on %s.", o.Name, o.note.Author.Username, gitlab.Thread(o.thread))
-	if err := j.gitlab.React(ctx, gitlab.Thread(o.thread), o.note.ID, "eyes"); err != nil {
-		j.logf("The comment got no reaction: %v", err)
-	}
-	if len(mistakes) > 0 {
-		return j.answer(ctx, o, mistakes...)
-	}
-	if o.Name == command.Help {
-		return j.answer(ctx, o, report.Find(report.Note, report.Help, "several", len(known) > 1).Listing(known))
-	}
-	return j.obey(ctx, o, branch)
-}
-
-// obey decides whether the commenter may give the command, and carries it out.
-func (j *job) obey(ctx context.Context, o order, branch string) error {
-	j.findToolEarly(ctx)
-	r, findings, err := j.prepare(ctx, o, branch)
-	if refusals, ok := errors.AsType[refused](err); ok {
-		return j.answer(ctx, o, refusals...)
-	}
-	switch {
-	case err != nil:
-		return j.notBegun(ctx, o.origin(""), err)
-	case r != nil:
-		return r(ctx)
-	}
-	return j.answer(ctx, o, findings...)
-}
-
-// action is the rest of a command that posts its own answer.
-type action func(context.Context) error
-
-// prepare returns what is left to do, or else the answer.
-func (j *job) prepare(ctx context.Context, o order, branch string) (action, []report.Finding, error) {
-	tip, err := j.checkOutProtected(ctx, branch)
-	if err != nil {
-		return nil, nil, err
-	}
-	level, err := j.gitlab.Role(ctx, o.note.Author.ID)
-	if err != nil {
-		return nil, nil, err
-	}
-	role := tip.settings.Apply.Role
-	if o.Name == command.ForceUnlock {
-		role = gate.UnlockRole(role)
-	}
-	if err := refuse(gate.MayCommand(gate.Commenter{AccessLevel: level, Written: o.note.CreatedAt, Now: j.now()}, role)...); err != nil {
-		return nil, nil, err
-	}
-	switch o.Name {
-	case command.Release:
-		findings, err := j.release(ctx, tip, o)
-		return nil, findings, err
-	case command.ForceUnlock:
-		findings, err := j.forceUnlock(ctx, tip, o)
-		return nil, findings, err
-	default:
-		return j.preparePlanOrApply(ctx, tip, o)
-	}
-}
-
-// answer replies in the command's thread. It returns an error if the reply is a refusal.
-func (j *job) answer(ctx context.Context, o order, findings ...report.Finding) error {
-	marker := report.Marker{Kind: report.ReplyMarker, Command: o.note.ID}
-	var refusals []error
-	for _, f := range findings {
-		if sentence := render.Sentence(j.byline(""), f); f.Level == report.Blocking {
-			marker.Refused, refusals = true, append(refusals, errors.New(sentence))
-		} else {
-			j.logf("%s", sentence)
+	case a.commit != "":
+		if err := b.trees.Place(ctx, a.commit); errors.Is(err, checkout.ErrOneTree) {
+			return err
+		} else if err != nil {
+			return notBegun(err)
 		}
 	}
-	return errors.Join(append(refusals, j.say(ctx, o.thread, o.note.Discussion, marker, render.Reply(j.byline(""), findings...)))...)
-}
-
-// notBegun tells of an error that came before any apply. That is no answer, so a retry still handles the command.
-func (j *job) notBegun(ctx context.Context, origin state.Origin, cause error) error {
-	if origin.Command == 0 {
-		return errors.Join(cause, j.tellFailure(ctx, cause))
+	b.Logf("Handling /%s by %s on %s.", c.Name, c.Note.Author.Username, c.Thread)
+	// With polling, a reaction would look like an edit to a retry.
+	if b.Env.Payload != "" {
+		if err := b.GitLab.React(ctx, c.Thread, c.Note.ID, "eyes"); err != nil {
+			b.Logf("The comment got no reaction: %v", err)
+		}
 	}
-	marker := report.Marker{Kind: report.ReplyMarker, ID: report.ID(j.env.Environment, "failure", fmt.Sprint(origin.Command))}
-	return errors.Join(cause, j.say(ctx, origin.Thread, origin.Discussion, marker, render.Reply(j.byline(""), j.failure(cause))))
+	if a.commit == "" {
+		return b.publish.Answer(ctx, c.Origin(""), a.answer...)
+	}
+	tree, err := a.open(ctx, b.trees)
+	if err != nil {
+		return notBegun(err)
+	}
+	var answer []report.Finding
+	switch {
+	case c.Name == command.Release:
+		answer, err = release(ctx, b, tree, c)
+	case c.Name == command.ForceUnlock:
+		answer, err = forceUnlock(ctx, b, tree, c)
+	case c.Name == command.Plan && a.head != "":
+		return replan(ctx, b, tree, c, a.head)
+	default:
+		return applyCommand(ctx, b, tree, c, a.head)
+	}
+	if err != nil {
+		return notBegun(err)
+	}
+	return b.publish.Answer(ctx, c.Origin(""), answer...)
 }
 
-// answer returns the protected token's reply to a command, or nil.
-func (t *thread) answer(command int64) *post {
-	return t.latest(func(p post) bool { return p.trusted && p.Command == command })
+// applyCommand is /apply, and /plan where that plans the branch's tip. head is an open merge request's.
+func applyCommand(ctx context.Context, b *bot, tree *checkout.Tree, c history.Comment, head string) error {
+	order := apply.Command{Command: c.Command, Origin: c.Origin(cmp.Or(head, tree.Commit)), Written: c.Note.CreatedAt, Open: head != ""}
+	notBegun := func(err error) error { return b.publish.NotBegun(ctx, order.Origin, err) }
+	t, err := b.Thread(ctx, c.Thread)
+	if err != nil {
+		return notBegun(err)
+	}
+	if order.Records = t.Records(b.Env.Environment); c.Issue != nil {
+		if order.IssueStack = c.Issue.Issue.Stack; c.Issue.Record != nil {
+			order.Records = append(order.Records, *c.Issue.Record)
+		}
+	}
+	file, err := b.history.States.OpenLedger(ctx, tree)
+	if err != nil {
+		return notBegun(err)
+	}
+	at, err := b.advanceLedger(ctx, cmp.Or(tree.Trusted, tree), file, tree.Base)
+	if err == nil && order.Open {
+		var change history.Change
+		if change, err = b.history.Change(ctx, tree, c.Thread.IID); err == nil {
+			file.Follow(tree.Stacks.Stacks)
+			at.statuses, at.orphans, err = b.history.WithMergeRequest(ctx, tree, file.Ledger(), at.statuses)
+		}
+		order.Affected = change.Stacks
+	}
+	if err != nil {
+		return notBegun(err)
+	}
+	request, answer := apply.ForCommand(tree.Stacks, at.statuses, file.Ledger(), order)
+	if len(answer) > 0 {
+		return b.publish.Answer(ctx, order.Origin, answer...)
+	}
+	request.Orphans = at.orphans
+	return b.applyAndReport(ctx, tree, file, request)
+}
+
+// mergeOrHold merges the open merge request that was applied, where the settings ask for that, or says what it now holds.
+func mergeOrHold(ctx context.Context, b *bot, done publish.Applied) (findings []report.Finding) {
+	r := done.Request
+	undone := slices.ContainsFunc(done.Messages, func(m ledger.Message) bool { return !m.Outcome.Status.Good() || m.Outcome.Fails() })
+	if done.Tree.Settings.Apply.MergeAfter && r.Complete && !undone {
+		err := b.GitLab.Merge(ctx, r.OpenMR, r.Origin.Commit)
+		if err == nil {
+			return []report.Finding{report.Find(report.Note, report.Merged)}
+		}
+		findings = append(findings, report.Find(report.Warning, report.NotMerged).Showing(b.Secrets.Hide(err.Error())))
+	}
+	if held := done.Ledger.Ledger().HeldBy(r.OpenMR); len(held) > 0 {
+		findings = append(findings, report.Find(report.Note, report.Holding).Listing(held))
+	}
+	return findings
+}
+
+// replan plans an open merge request again. All its stacks go into the plan comment, and some of them into the reply.
+func replan(ctx context.Context, b *bot, tree *checkout.Tree, c history.Comment, head string) error {
+	origin, started := c.Origin(head), b.Now().UTC()
+	change, err := b.history.Change(ctx, tree, c.Thread.IID)
+	if err != nil {
+		return b.publish.NotBegun(ctx, origin, err)
+	}
+	chosen, unknown := c.Select(change.Stacks)
+	if len(unknown) > 0 {
+		return b.publish.Answer(ctx, origin, unknown...)
+	}
+	plan, err := b.planChange(ctx, tree, change, chosen)
+	if err != nil {
+		return b.publish.NotBegun(ctx, origin, err)
+	}
+	plan.Job, plan.Started = b.publish.Byline(head), started
+	failed := publish.PlanVerdict(plan.Plan, b.Logf)
+	if len(chosen) < len(change.Stacks) {
+		return errors.Join(failed, b.publish.PlanReply(ctx, origin, plan, failed != nil))
+	}
+	answer := report.Find(report.Note, report.Replanned, "failed", failed != nil)
+	if failed != nil {
+		answer.Level = report.Blocking
+	} else if plan.Empty() {
+		answer.Kind = report.NothingToPlan
+	}
+	if err := b.publish.Plan(ctx, c.Thread.IID, plan); err != nil {
+		return b.publish.NotBegun(ctx, origin, err)
+	}
+	return b.publish.Answer(ctx, origin, answer)
 }

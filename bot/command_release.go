@@ -1,113 +1,87 @@
 package bot
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
+	"time"
 
+	"gitlab.com/tofubot/tofubot/internal/backend"
+	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/gate"
+	"gitlab.com/tofubot/tofubot/internal/history"
+	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/state"
+	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
-// release gives up a merge request's holds. What it applied stays until something else is applied.
-func (j *job) release(ctx context.Context, tip *checkout, o order) ([]report.Finding, error) {
-	if o.thread.Issue {
-		return nil, refuse(report.Refuse(report.NotHere, "command", o.Name))
-	}
-	book, err := j.openBook(ctx, tip, j.env.Environment)
+// release gives up a merge request's holds.
+func release(ctx context.Context, b *bot, tip *checkout.Tree, c history.Comment) ([]report.Finding, error) {
+	file, err := b.history.States.OpenLedger(ctx, tip)
 	if err != nil {
 		return nil, err
 	}
-	held := book.Ledger().HeldBy(o.thread.IID)
+	held := file.Ledger().HeldBy(c.Thread.IID)
 	if len(held) == 0 {
 		return []report.Finding{report.Find(report.Note, report.NothingHeld)}, nil
 	}
-	chosen, unknown := o.Select(held)
+	chosen, unknown := c.Select(held)
 	if len(unknown) > 0 {
-		return nil, refuse(unknown...)
+		return unknown, nil
 	}
-	return []report.Finding{report.Find(report.Note, report.Released).Listing(chosen)}, book.Update(ctx, func(l *state.Ledger) error {
-		for _, path := range chosen {
-			l.Edit(path, func(e *state.Entry) { e.Hold.Released = e.Hold.Released || e.Hold.MergeRequest == o.thread.IID })
-		}
+	return []report.Finding{report.Find(report.Note, report.Released).Listing(chosen)}, file.Update(ctx, func(l *ledger.Ledger) error {
+		l.Release(c.Thread.IID, chosen)
 		return nil
 	})
 }
 
 // forceUnlock frees stacks whose apply never finished.
-func (j *job) forceUnlock(ctx context.Context, tip *checkout, o order) ([]report.Finding, error) {
-	book, err := j.openBook(ctx, tip, j.env.Environment)
+func forceUnlock(ctx context.Context, b *bot, tip *checkout.Tree, c history.Comment) (answer []report.Finding, err error) {
+	file, err := b.history.States.OpenLedger(ctx, tip)
 	if err != nil {
 		return nil, err
 	}
 	// A stack that is not merged yet is only in the ledger.
-	known := slices.Sorted(slices.Values(slices.AppendSeq(pathsOf(tip.stacks.Stacks), maps.Keys(book.Ledger().Stacks))))
-	chosen, unknown := o.Select(slices.Compact(known))
+	known := slices.Sorted(slices.Values(slices.AppendSeq(stack.Names(tip.Stacks.Stacks), maps.Keys(file.Ledger().Stacks))))
+	chosen, unknown := c.Select(slices.Compact(known))
 	if len(unknown) > 0 {
-		return nil, refuse(unknown...)
+		return unknown, nil
 	}
-	var findings []report.Finding
-	for _, path := range chosen {
-		f, err := j.unlockStack(ctx, tip, book, o, path)
+	for _, name := range chosen {
+		findings, err := unlockStack(ctx, b, tip, file, name, c.Note.CreatedAt)
 		if err != nil {
 			return nil, err
 		}
-		findings = append(findings, f.Masked(j.secrets.Hide))
-		if s := tip.stacks.Get(path); s != nil && s.Backend.LocksElsewhere() {
-			findings = append(findings, report.Find(report.Warning, report.LockElsewhere, "stack", path))
+		for _, f := range findings {
+			answer = append(answer, f.Masked(b.Secrets.Hide))
+		}
+		if s := tip.Stacks.Get(name); s != nil && s.Backend.LocksElsewhere() {
+			answer = append(answer, report.Find(report.Warning, report.LockElsewhere, "stack", name))
 		}
 	}
-	return findings, nil
+	return answer, nil
 }
 
-func (j *job) unlockStack(ctx context.Context, tip *checkout, book *state.Book, o order, path string) (f report.Finding, err error) {
-	e := book.Ledger().Stacks[path]
-	running, err := j.stillRunning(ctx, e)
-	if err != nil || running {
-		return report.Refuse(report.JobStillRunning, "job", e.Attempt.JobURL), err
+func unlockStack(ctx context.Context, b *bot, tip *checkout.Tree, file *ledger.File, name string, written time.Time) ([]report.Finding, error) {
+	e := file.Ledger().Stacks[name]
+	running, err := b.history.StillRunning(ctx, e)
+	if err != nil {
+		return nil, err
 	}
-	store, key, err := j.stateOf(ctx, tip, path, e)
-	var lock *state.Lock
-	if err == nil && store != nil {
-		lock, err = store.Lock(ctx, key)
+	state, err := b.history.States.Of(ctx, tip, name, e)
+	var lock *backend.Lock
+	if err == nil {
+		lock, err = state.Lock(ctx)
 	}
 	if err != nil {
-		return f, err
+		return nil, err
 	}
-	if f, free := gate.MayUnlock(path, e, lock, o.note.CreatedAt); !free {
-		return f, nil
+	answer, frees := gate.Unlock(name, e, running, lock, written)
+	if frees && lock != nil {
+		err = state.Unlock(ctx, lock.ID)
 	}
-	who := ""
-	if lock != nil {
-		if err := store.Unlock(ctx, key, lock.ID); err != nil {
-			return f, err
-		}
-		who = lock.Who
+	if frees && err == nil && (e.Unfinished() || lock == nil) {
+		err = file.Update(ctx, func(l *ledger.Ledger) error { return l.ForceUnlock(name, e, written) })
 	}
-	f = report.Find(report.Note, report.Unlocked, "stack", path, "who", who, "resolved", e.Unfinished())
-	if !e.Unfinished() {
-		return f, nil
-	}
-	return f, book.Update(ctx, func(l *state.Ledger) error {
-		if l.Stacks[path].Attempt.ID != e.Attempt.ID {
-			return refuse(report.Refuse(report.LockedSince, "stack", path))
-		}
-		l.Edit(path, func(e *state.Entry) { e.Attempt.Status, e.Spent, e.Rescue = report.Failed, e.Attempt.At, "" })
-		return nil
-	})
-}
-
-// stateOf finds the state that a stack's last apply worked on. It gives no store for a backend other than S3.
-func (j *job) stateOf(ctx context.Context, tip *checkout, path string, e state.Entry) (store *state.Store, key string, err error) {
-	s := tip.stacks.Get(path)
-	if s != nil && s.Backend.Key != "" {
-		store, err = j.stores.For(cmp.Or(e.Bucket, s.Backend.Bucket), s.Backend.Settings)
-		return store, cmp.Or(e.Key, s.Backend.Key), err
-	}
-	if e.Key != "" {
-		store, err = j.formerStore(ctx, tip, e.Bucket)
-	}
-	return store, e.Key, err
+	return answer, err
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
-	"gitlab.com/tofubot/tofubot/internal/state/s3test"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/s3test"
 )
 
 // startDoctorProject is a project after setup, with the variables that setup asks for.

@@ -5,19 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
+	"gitlab.com/tofubot/tofubot/internal/backend"
+	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/drift"
-	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/render"
+	"gitlab.com/tofubot/tofubot/internal/gate"
+	"gitlab.com/tofubot/tofubot/internal/history"
+	"gitlab.com/tofubot/tofubot/internal/ledger"
+	"gitlab.com/tofubot/tofubot/internal/planner"
+	"gitlab.com/tofubot/tofubot/internal/publish"
+	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
 // ErrDrift is what Drift returns when every check ran and a stack differs from the code.
-var ErrDrift = errors.New("drift found")
+var ErrDrift = publish.ErrDrift
 
 // DriftOptions are the options of Drift.
 type DriftOptions struct {
@@ -31,144 +35,119 @@ type DriftOptions struct {
 // Drift plans every stack of the environment's branch, prints what has drifted, and keeps the issues
 // about it true. Outside CI it plans the working tree, and keeps issues only if TOFUBOT_TOKEN is set.
 func Drift(ctx context.Context, o DriftOptions) error {
-	return runJob(ctx, o.Dir, o.Stdout, o.Stderr, func(ctx context.Context, j *job) (err error) {
-		if j.env.InCI() || j.env.Token != "" {
-			if err := j.env.Require("TOFUBOT_TOKEN", "CI_API_V4_URL", "CI_PROJECT_ID"); err != nil {
-				return err
-			}
-			if j.gitlab, err = j.client(j.env.Token, "TOFUBOT_TOKEN"); err != nil {
-				return err
-			}
-		}
-		in := inspection{Settings: config.Defaults().Drift, Default: true}
-		if o.Publish {
-			err = j.joinDriftShards(&in)
-		} else {
-			j.findToolEarly(ctx)
-			err = j.inspect(ctx, &in)
-		}
-		if err != nil {
-			in.Findings = append(in.Findings, j.failure(err))
-		}
-		if j.sharded() && !o.Publish {
-			return errors.Join(err, writeShard(j, "drift", in))
-		}
-		return j.publishDrift(ctx, in)
-	})
+	return run(ctx, o.Dir, o.Stdout, o.Stderr, ownToken, o.checkDrift)
 }
 
-// inspection is what a drift check found.
-type inspection struct {
-	Commit   string
-	Settings config.Drift
-	Default  bool
-	// Confidential is set if the report is for the issues alone, and not for the log.
-	Confidential bool
-	Checks       []drift.Check
-	// Findings are failures of the whole run. With any, a stack that has no check may still exist.
-	Findings []report.Finding
-	Expected []string
-}
-
-func (j *job) joinDriftShards(in *inspection) error {
-	parts, missing, err := readShards[inspection](j, "drift")
-	for _, part := range parts {
-		if part.Commit != "" {
-			in.Commit, in.Settings, j.isDefault = part.Commit, part.Settings, part.Default
-		}
-		in.Checks, in.Findings = append(in.Checks, part.Checks...), append(in.Findings, part.Findings...)
-		in.Expected, in.Confidential = append(in.Expected, part.Expected...), in.Confidential || part.Confidential
+func (o DriftOptions) checkDrift(ctx context.Context, b *bot) (err error) {
+	r := publish.DriftReport{Settings: config.Defaults().Drift}
+	if o.Publish {
+		r, err = publish.JoinDrift(b.publish)
+	} else {
+		err = planAll(ctx, b, &r)
 	}
-	in.Checks = gather(in.Expected, in.Checks, func(c drift.Check) string { return c.Stack.Path },
-		func(path string) drift.Check { return drift.Check{Stack: unreported(path)} })
-	in.Findings = distinct(append(missing, in.Findings...))
+	if err != nil {
+		r.Findings = append(r.Findings, b.Failure(err))
+	}
+	if publish.Sharded(b.Env) && !o.Publish {
+		return errors.Join(err, publish.WriteShard(b.publish, "drift", r))
+	}
+	return b.publish.Drift(ctx, r)
+}
+
+// planAll plans this job's share of the stacks, and asks the ledger why they differ.
+func planAll(ctx context.Context, b *bot, r *publish.DriftReport) error {
+	settings, _ := lenientSettings(b.world.Files).For(b.Env.Environment)
+	if settings.Drift.Timeout != 0 { // for the issue about a failure
+		r.Settings = settings.Drift
+	}
+	var err error
+	if r.Confidential, err = b.publish.IssuesAreConfidential(ctx, r.Settings); err != nil {
+		return err
+	}
+	started := b.Now()
+	tree, err := driftTree(ctx, b)
+	if err != nil {
+		return err
+	}
+	r.Commit, r.Settings, r.Expected = tree.Commit, tree.Settings.Drift, stack.Names(tree.Stacks.Stacks)
+	r.Confidential = r.Confidential || b.Env.InCI() && r.Settings.Confidential != nil && *r.Settings.Confidential
+	stop, cancel := context.WithTimeout(b.Stop, r.Settings.Timeout)
+	defer cancel()
+	l, _ := b.history.States.LedgerForPlans(ctx, tree) // findCauses fails if it still cannot be read
+	plans, err := b.plan(ctx, stop, tree, publish.OwnShare(b.Env, tree.Stacks.Stacks), l,
+		planner.Options{Drift: true, Confidential: func(string) bool { return r.Confidential }})
+	if err == nil {
+		r.Checks, err = findCauses(ctx, b, tree, plans, started)
+	}
 	return err
 }
 
-// publishDrift prints the report, keeps the issues, and returns the verdict.
-func (j *job) publishDrift(ctx context.Context, in inspection) error {
-	drift.DropOwned(in.Checks)
-	t := &tracker{job: j, settings: in.Settings, commit: in.Commit}
-	subjects, failed := t.subjects(in)
-	var pages []string
-	for _, s := range subjects {
-		if s.fingerprint != "" {
-			title, body := s.page(time.Time{})
-			pages = append(pages, "# "+title+"\n\n"+body+"\n")
+// driftTree returns the branch's tip. Outside CI that must be what the working tree holds, if issues are to be written about it.
+func driftTree(ctx context.Context, b *bot) (*checkout.Tree, error) {
+	if b.Env.InCI() {
+		tip, err := b.protectedTip(ctx)
+		if err != nil {
+			return nil, err
 		}
+		return b.trees.Open(ctx, tip, tip, nil)
 	}
-	reasons := "in the issue"
-	if !in.Confidential {
-		reasons = "above"
-		fmt.Fprint(j.stdout, strings.Join(pages, "\n"))
+	head, err := b.trees.Repo.Head(ctx)
+	if err != nil {
+		return nil, err
 	}
-	var errs []error
-	if j.env.InCI() {
-		var stacks []report.Stack
-		for _, c := range in.Checks {
-			stacks = append(stacks, c.Stack)
-		}
-		errs = append(errs, j.writeOutput(planFile, []byte(render.PlanFile(render.Plan{Job: j.byline(in.Commit), Stacks: stacks, Findings: in.Findings}))))
+	tree, err := b.trees.Here(ctx, head, head, nil)
+	if err != nil || b.GitLab == nil {
+		return tree, err
 	}
-	drifted, err := j.keepIssues(ctx, in, subjects)
-	if errs = append(errs, err); failed {
-		errs = append(errs, errors.New("not every stack could be checked; the reasons are "+reasons))
+	tip, err := b.GitLab.Branch(ctx, tree.Branch)
+	if err != nil {
+		return nil, err
 	}
-	if err := errors.Join(errs...); err != nil || drifted == 0 {
-		if err == nil && len(pages) == 0 {
-			j.logf("No drift in %s.", j.env.Environment)
-		}
-		return err
+	dirty, err := b.trees.Repo.Dirty(ctx)
+	if err == nil && (dirty || head != tip.Commit) {
+		err = fmt.Errorf("the working tree is not the tip of %s, so its plans say nothing of drift; update the clone, and commit or ignore its other files", tree.Branch)
 	}
-	return fmt.Errorf("%w in %d of %d stacks", ErrDrift, drifted, len(in.Checks))
+	return tree, err
 }
 
-// subjects says what each checked stack's issue should be, and last what the one about failures should be.
-func (t *tracker) subjects(in inspection) (subjects []subject, anyFailed bool) {
-	var failed []report.Stack
-	for _, c := range in.Checks {
-		switch {
-		case c.Busy:
-			t.logf("%s is held or being applied, so it was not judged.", c.Stack.Path)
-		case c.Failed():
-			failed = append(failed, c.Stack)
-		default:
-			subjects = append(subjects, t.subjectOf(c))
+// findCauses reads the ledger after the plans, so that it shows every apply that overlapped them.
+func findCauses(ctx context.Context, b *bot, tree *checkout.Tree, plans []*planner.Plan, started time.Time) ([]drift.Check, error) {
+	var l ledger.Ledger
+	if file, err := b.history.States.OpenLedger(ctx, tree); err == nil {
+		l = file.Ledger()
+	} else if !errors.Is(err, history.ErrNoBucket) {
+		return nil, err
+	}
+	if l.Format == 0 {
+		l.Commit = tree.Commit
+	}
+	facts, err := b.history.Gather(ctx, tree, l)
+	if err != nil {
+		return nil, err
+	}
+	var checks []drift.Check
+	for _, o := range facts.Orphans {
+		if tree.Stacks.Get(o.Name) == nil {
+			checks = append(checks, drift.OfOrphan(o))
 		}
 	}
-	failures := subject{
-		kind: report.FailuresMarker, fingerprint: drift.FailuresFingerprint(failed, in.Findings), changed: report.ChecksChanged, gone: report.ChecksRecovered,
-		page: func(time.Time) (string, string) {
-			return render.FailuresIssue(t.byline(in.Commit), failed, in.Findings)
-		},
-	}
-	return append(subjects, failures), failures.fingerprint != ""
-}
-
-// keepIssues returns how many stacks have drift that is not muted.
-func (j *job) keepIssues(ctx context.Context, in inspection, subjects []subject) (drifted int, err error) {
-	var t *tracker
-	if j.gitlab != nil {
-		if t, err = j.openTracker(ctx, in.Settings, in.Commit); err != nil {
-			return 0, err
+	statuses := ledger.Assess(l, facts)
+	for i := 0; i < len(plans) && err == nil; i++ {
+		plan, status := plans[i], statuses[plans[i].Stack.Name]
+		check := drift.Check{Stack: plan.Report, Unapplied: drift.Unapplied(status)}
+		check.Stack.Findings = append(check.Stack.Findings, gate.Moved(plan.Report, plan.StartsEmpty, facts.Orphans)...)
+		if !status.Running {
+			check.Unapplied = slices.Concat(check.Unapplied, gate.Unfinished(plan.Stack.Name, status.Entry, false), gate.Unrestored(plan.Report, status.Entry))
 		}
-		for _, stack := range slices.Sorted(maps.Keys(t.issues)) {
-			checked := slices.ContainsFunc(in.Checks, func(c drift.Check) bool { return c.Stack.Path == stack })
-			if stack != "" && !checked && len(in.Findings) == 0 {
-				subjects = append(subjects, subject{kind: report.DriftMarker, stack: stack, gone: report.DriftStackGone})
+		var lock *backend.Lock
+		if plan.Stack.Backend.Locks && check.Changes() {
+			var state backend.State
+			if state, err = b.world.Backends.State(plan.Stack.Backend); err == nil {
+				lock, err = state.Lock(ctx)
 			}
 		}
+		check.Busy = drift.Busy(status, lock, started)
+		checks = append(checks, check)
 	}
-	// One at a time: the client then waits out GitLab's rate limits.
-	for _, s := range subjects {
-		quiet := false
-		if t != nil {
-			step, keepErr := t.keep(ctx, s)
-			quiet, err = step == drift.Leave && t.muted(s.stack), errors.Join(err, keepErr)
-		}
-		if s.kind == report.DriftMarker && s.fingerprint != "" && !quiet {
-			drifted++
-		}
-	}
-	return drifted, err
+	return checks, err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gitlab.com/tofubot/tofubot/internal/planner"
+	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
 // ExecOptions are the options of Exec.
@@ -23,24 +24,26 @@ type ExecOptions struct {
 // Exec runs the tool on a stack of the working tree, with the backend and variables that the bot uses,
 // and returns its exit code. Nothing is masked, and the ledger does not learn of it.
 func Exec(ctx context.Context, o ExecOptions) (exitCode int, err error) {
-	err = runJob(ctx, o.Dir, nil, o.Stderr, func(ctx context.Context, j *job) error {
-		c, err := j.read(ctx, "", "", nil)
+	err = run(ctx, o.Dir, nil, o.Stderr, noToken, func(ctx context.Context, b *bot) error {
+		tree, err := b.trees.Here(ctx, "", "", nil)
 		if err != nil {
 			return err
 		}
-		chosen := pathsOf(c.stacks.Stacks)
+		chosen := stack.Names(tree.Stacks.Stacks)
 		if o.Stack != "" {
-			if chosen, err = j.selectStacks(c, o.Stack); err != nil {
+			if chosen, err = selectStacks(tree, o.Stack); err != nil {
 				return err
 			}
 		}
 		if len(chosen) != 1 {
 			return errors.New("name one stack with -d; the stacks are: " + strings.Join(chosen, ", "))
 		}
-		return j.withPlanner(ctx, c, planner.Options{}, func(p *planner.Planner) (err error) {
-			exitCode, err = p.Exec(j.stop, c.stacks.Get(chosen[0]), o.Args)
+		tool, err := planner.New(ctx, b.plannerOptions(tree, planner.Options{Root: b.world.Root}))
+		if err != nil {
 			return err
-		})
+		}
+		exitCode, err = tool.Exec(b.Stop, tree.Stacks.Get(chosen[0]), o.Args)
+		return errors.Join(err, tool.Close())
 	})
 	return exitCode, err
 }

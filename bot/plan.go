@@ -4,14 +4,25 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
+	"gitlab.com/tofubot/tofubot/internal/checkout"
+	"gitlab.com/tofubot/tofubot/internal/command"
+	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/git"
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
+	"gitlab.com/tofubot/tofubot/internal/history"
+	"gitlab.com/tofubot/tofubot/internal/planner"
+	"gitlab.com/tofubot/tofubot/internal/publish"
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/secret"
+	"gitlab.com/tofubot/tofubot/internal/stack"
+	"gitlab.com/tofubot/tofubot/render"
 )
 
 // PlanOptions are the options of Plan.
@@ -32,132 +43,158 @@ type PlanOptions struct {
 // Plan plans the stacks that a merge request affects, and keeps its plan comment. Outside CI it plans the
 // working tree and prints the comment. It returns an error if a stack has no plan that could be applied.
 func Plan(ctx context.Context, o PlanOptions) error {
-	return runJob(ctx, o.Dir, o.Stdout, o.Stderr, func(ctx context.Context, j *job) (err error) {
-		if !o.Publish {
-			j.findToolEarly(ctx)
-		}
-		if !j.env.InCI() && !o.Publish {
-			return j.planWorkingTree(ctx, o)
-		}
-		if o.Base != "" || len(o.Stacks) > 0 {
-			return errors.New("--base and -d are for use outside CI; a merge request's plan covers every stack that it affects")
-		}
-		if err := j.env.Require("TOFUBOT_PLAN_TOKEN", "CI_API_V4_URL", "CI_PROJECT_ID", "CI_COMMIT_SHA", "CI_DEFAULT_BRANCH", "CI_MERGE_REQUEST_IID"); err != nil {
-			return err
-		}
-		if j.gitlab, err = j.client(j.env.PlanToken, "TOFUBOT_PLAN_TOKEN"); err != nil {
-			return err
-		}
-		j.planBot = j.gitlab
-		return j.planMergeRequest(ctx, o.Publish)
-	})
+	env, err := loadEnv(ctx)
+	switch {
+	case err != nil:
+		return err
+	case !env.InCI() && !o.Publish:
+		return run(ctx, o.Dir, o.Stdout, o.Stderr, noToken, o.planWorkingTree)
+	case o.Base != "" || len(o.Stacks) > 0:
+		return errors.New("--base and -d are for use outside CI; a merge request's plan covers every stack that it affects")
+	}
+	return run(ctx, o.Dir, o.Stdout, o.Stderr, planToken, o.planMergeRequest)
 }
 
-func (j *job) planMergeRequest(ctx context.Context, publish bool) error {
+func (o PlanOptions) planMergeRequest(ctx context.Context, b *bot) error {
 	var mr gitlab.MergeRequest
 	var calls errgroup.Group
-	calls.Go(func() (err error) { _, err = j.gitlab.Self(ctx); return err })
-	calls.Go(func() (err error) { mr, err = j.gitlab.MergeRequest(ctx, j.env.MergeRequest); return err })
+	calls.Go(func() (err error) { _, err = b.GitLab.Self(ctx); return err })
+	calls.Go(func() (err error) { mr, err = b.GitLab.MergeRequest(ctx, b.Env.MergeRequest); return err })
 	if err := calls.Wait(); err != nil {
 		return err
 	}
-	head := cmp.Or(j.env.SourceCommit, j.env.Commit)
-	if j.outdated(mr, head) {
+	head := cmp.Or(b.Env.SourceCommit, b.Env.Commit)
+	if b.publish.Outdated(mr, head) {
 		return nil
 	}
-	p := proposal{Started: j.now().UTC()}
+	var plan publish.PlanReport
 	var err error
-	if publish {
-		err = j.joinPlanShards(&p)
+	if started := b.Now().UTC(); o.Publish {
+		plan, err = publish.JoinPlans(b.publish)
 	} else {
-		err = j.proposeMerge(ctx, mr, &p)
+		plan, err = planMerge(ctx, b, mr)
+		plan.Started = started
 	}
-	if err != nil {
+	if plan.Job = b.publish.Byline(head); err != nil {
 		// The comment must not go on showing an older commit's plan.
-		p.Findings = append(p.Findings, j.failure(err))
+		plan.Findings = append(plan.Findings, b.Failure(err))
 	}
-	if j.env.Token != "" && !p.empty() {
-		p.Findings = distinct(append(p.Findings, report.Find(report.Warning, report.TokenExposed)))
+	if b.Env.Token != "" && !plan.Empty() && !slices.ContainsFunc(plan.Findings, func(f report.Finding) bool { return f.Kind == report.TokenExposed }) {
+		plan.Findings = append(plan.Findings, report.Find(report.Warning, report.TokenExposed))
 	}
-	if j.sharded() && !publish {
-		return errors.Join(writeShard(j, "plan", p), cmp.Or(err, j.verdict(p.Plan)))
+	if publish.Sharded(b.Env) && !o.Publish {
+		return errors.Join(publish.WriteShard(b.publish, "plan", plan), cmp.Or(err, publish.PlanVerdict(plan.Plan, b.Logf)))
 	}
-	p.Job = j.byline(head)
-	return errors.Join(j.publishPlan(ctx, mr.IID, p), cmp.Or(err, j.verdict(p.Plan)))
+	return errors.Join(b.publish.Plan(ctx, mr.IID, plan), cmp.Or(err, publish.PlanVerdict(plan.Plan, b.Logf)))
 }
 
-// outdated reports whether a plan of head is of no use to the merge request any more.
-func (j *job) outdated(mr gitlab.MergeRequest, head string) bool {
-	if mr.State != "opened" {
-		j.logf("!%d is %s, so its plan comment stays as it is.", mr.IID, mr.State)
-	} else if mr.Head != head {
-		j.logf("!%d has a newer commit, whose pipeline writes the plan comment.", mr.IID)
-	}
-	return mr.State != "opened" || mr.Head != head
-}
-
-// proposeMerge plans the merge of a merge request's head into its target's tip.
-func (j *job) proposeMerge(ctx context.Context, mr gitlab.MergeRequest, p *proposal) error {
-	tip, err := j.repo.FetchBranch(ctx, mr.Target)
+// planMerge plans the merge of a merge request's head into its target's tip.
+func planMerge(ctx context.Context, b *bot, mr gitlab.MergeRequest) (plan publish.PlanReport, err error) {
+	tip, merged, conflicts, err := b.trees.Merge(ctx, mr.Target, mr.Head)
 	if err != nil {
-		return err
+		return plan, err
 	}
-	merged, conflicts, err := j.repo.Merge(ctx, tip, mr.Head)
+	var tree *checkout.Tree
+	if len(conflicts) > 0 {
+		tree, err = b.trees.At(ctx, tip)
+	} else {
+		tree, err = b.trees.Open(ctx, merged, tip, nil)
+	}
 	if err != nil {
-		return err
+		return plan, err
 	}
-	c, err := j.read(ctx, cmp.Or(merged, tip), tip, nil)
-	if err != nil {
-		return err
-	}
-	if branch := j.branch(c.settings); branch != mr.Target {
-		j.logf("%s is deployed from %s, and !%d targets %s.", j.env.Environment, branch, mr.IID, mr.Target)
-		return nil
+	if tree.Branch != mr.Target {
+		b.Logf("%s is deployed from %s, and !%d targets %s.", b.Env.Environment, tree.Branch, mr.IID, mr.Target)
+		return plan, nil
 	}
 	if len(conflicts) > 0 {
-		return j.proposeConflict(ctx, c, mr, conflicts, p)
+		matters, err := b.trees.Concerns(ctx, tree, mr.Head)
+		if matters {
+			plan.Findings = []report.Finding{report.Refuse(report.Conflict, "target", mr.Target).Listing(conflicts)}
+		}
+		return plan, err
 	}
-	facts, err := j.changeFacts(ctx, c, mr.IID)
+	change, err := b.history.Change(ctx, tree, mr.IID)
 	if err != nil {
-		return err
+		return plan, err
 	}
-	return j.propose(ctx, c, facts, facts.stacks, p)
+	return b.planChange(ctx, tree, change, change.Stacks)
 }
 
-// proposeConflict reports a conflict, unless the merge request has nothing to do with any stack.
-func (j *job) proposeConflict(ctx context.Context, tip *checkout, mr gitlab.MergeRequest, conflicts []string, p *proposal) error {
-	base, err := j.repo.MergeBase(ctx, tip.commit, mr.Head)
+// planChange plans the chosen stacks, and adds all that a reviewer should know.
+func (b *bot) planChange(ctx context.Context, tree *checkout.Tree, change history.Change, chosen []string) (plan publish.PlanReport, err error) {
+	rules := tree.Settings.Apply
+	plan.Job, plan.TargetCommit, plan.Expected = b.publish.Byline(""), tree.Base, chosen
+	plan.When, plan.Message, plan.After, plan.BeforeMerge = rules.When, rules.Message, tree.Settings.After, rules.BeforeMerge
+	if change.MergeRequest != 0 {
+		plan.Target = tree.Branch
+	}
+	plans, err := b.plan(ctx, b.Stop, tree, publish.OwnShare(b.Env, tree.Stacks.Named(chosen)), change.Ledger, planner.Options{})
 	if err != nil {
-		return err
+		return plan, err
 	}
-	changes, err := j.repo.Changed(ctx, base, mr.Head)
+	orphans, removed, err := b.history.LeftBehind(ctx, tree, change, slices.ContainsFunc(plans, func(p *planner.Plan) bool { return p.StartsEmpty }))
 	if err != nil {
-		return err
+		return plan, err
 	}
-	changed := git.Paths(changes)
-	affected, err := j.affected(ctx, tip, base, mr.Head, changed)
-	if len(affected) > 0 || slices.ContainsFunc(changed, isConfiguration) {
-		p.Findings = append(p.Findings, report.Refuse(report.Conflict, "target", mr.Target).Listing(conflicts))
+	earlier := map[string]report.Stack{}
+	for _, p := range plans {
+		outlook, err := b.history.Outlook(ctx, tree, change, p.Stack, p.StartsEmpty, orphans)
+		if err != nil {
+			return plan, err
+		}
+		gate.AwaitUpstream(&p.Report, p.Stack.DependsOn, earlier)
+		p.Report.Findings = append(p.Report.Findings, outlook.Findings(p.Report)...)
+		earlier[p.Stack.Name], plan.Stacks = p.Report, append(plan.Stacks, p.Report)
 	}
-	return err
+	for _, o := range removed {
+		plan.Findings = append(plan.Findings, o.Warning())
+	}
+	if later := tree.Stacks.Dependents(chosen...); len(later) > 0 {
+		plan.Findings = append(plan.Findings, report.Find(report.Note, report.Dependents).Listing(later))
+	}
+	plan.Findings = append(plan.Findings, b.world.Committed(git.Paths(change.Files), secret.New(secret.Rules(tree.Settings.Masking)))...)
+	if slices.ContainsFunc(plan.Stacks, report.Stack.Usable) {
+		plan.Findings = append(plan.Findings, change.LedgerFindings...)
+	}
+	return plan, nil
 }
 
-func (j *job) joinPlanShards(p *proposal) error {
-	parts, missing, err := readShards[proposal](j, "plan")
-	var stacks []report.Stack
-	var expected []string
-	findings := missing
-	*p = proposal{}
-	for _, part := range parts {
-		// A shard that failed early knows no settings.
-		if p.When == "" {
-			p.Plan, j.isDefault = part.Plan, part.Default || part.When == ""
-		}
-		if part.Started.After(p.Started) {
-			p.Started = part.Started
-		}
-		stacks, findings, expected = append(stacks, part.Stacks...), append(findings, part.Findings...), append(expected, part.Expected...)
+func (o PlanOptions) planWorkingTree(ctx context.Context, b *bot) error {
+	tree, err := b.trees.WorkingTree(ctx, o.Base)
+	if err != nil {
+		return err
 	}
-	p.Stacks, p.Findings = gather(expected, stacks, func(s report.Stack) string { return s.Path }, unreported), distinct(findings)
-	return err
+	change, err := b.history.Change(ctx, tree, 0)
+	if err == nil && len(o.Stacks) > 0 {
+		change.Stacks, err = selectStacks(tree, o.Stacks...)
+	}
+	if err != nil {
+		return err
+	}
+	if len(change.Stacks) > 0 {
+		change.Ledger, _ = b.history.States.LedgerForPlans(ctx, tree)
+	}
+	plan, err := b.planChange(ctx, tree, change, change.Stacks)
+	switch plan.When = ""; {
+	case err != nil:
+		return err
+	case plan.Empty():
+		b.Logf("The working tree's changes affect no stack. To plan one anyway: tofubot plan -d STACK")
+	case o.Full:
+		fmt.Fprintln(b.Stdout, render.PlanFile(plan.Plan))
+	default:
+		fmt.Fprintln(b.Stdout, render.PlanComment(plan.Plan))
+	}
+	return publish.PlanVerdict(plan.Plan, b.Logf)
+}
+
+// selectStacks finds the stacks that an operator named.
+func selectStacks(tree *checkout.Tree, names ...string) ([]string, error) {
+	all := stack.Names(tree.Stacks.Stacks)
+	chosen, unknown := command.Command{Stacks: names}.Select(all)
+	if len(unknown) > 0 {
+		return nil, fmt.Errorf("%q is not a stack; name one by its path from the repository's root: %s", unknown[0].Args["stack"], strings.Join(all, ", "))
+	}
+	return chosen, nil
 }

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"gitlab.com/tofubot/tofubot/bot"
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
-	"gitlab.com/tofubot/tofubot/internal/state/s3test"
-	"gitlab.com/tofubot/tofubot/internal/testenv"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/s3test"
+	"gitlab.com/tofubot/tofubot/internal/testing/testenv"
 )
 
 // setupProject is a maintainer's terminal, in a clone of a project that nobody has set up.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"gitlab.com/tofubot/tofubot/bot"
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
 )
 
 var setupYes = bot.SetupOptions{Yes: true}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"gitlab.com/tofubot/tofubot/internal/checkout"
+	"gitlab.com/tofubot/tofubot/internal/history"
 	"gitlab.com/tofubot/tofubot/render"
 )
 
@@ -24,6 +26,7 @@ type StacksOptions struct {
 
 // listedStack is one item of `tofubot stacks --json`.
 type listedStack struct {
+	Name      string   `json:"name"`
 	Path      string   `json:"path"`
 	State     string   `json:"state"`
 	DependsOn []string `json:"depends_on"`
@@ -34,44 +37,44 @@ type listedStack struct {
 
 // Stacks lists the stacks in the order they are applied in, and says why each is affected. It runs no plan.
 func Stacks(ctx context.Context, o StacksOptions) error {
-	return runJob(ctx, o.Dir, o.Stdout, o.Stderr, func(ctx context.Context, j *job) error {
-		c, err := j.readWorkingTree(ctx, o.Base)
+	return run(ctx, o.Dir, o.Stdout, o.Stderr, noToken, func(ctx context.Context, b *bot) error {
+		tree, err := b.trees.WorkingTree(ctx, o.Base)
 		if err != nil {
 			return err
 		}
-		facts, err := j.changeFacts(ctx, c, 0)
+		change, err := b.history.Change(ctx, tree, 0)
 		if err != nil {
 			return err
 		}
-		listed, others := j.list(c, facts), map[string]string{}
-		maps.Copy(others, c.stacks.Others)
+		listed, others := listStacks(b, tree, change), map[string]string{}
+		maps.Copy(others, tree.Stacks.Others)
 		if o.JSON {
-			out := json.NewEncoder(j.stdout)
+			out := json.NewEncoder(b.Stdout)
 			out.SetIndent("", "  ")
-			return out.Encode(map[string]any{"environment": j.env.Environment, "stacks": listed, "not_stacks": others})
+			return out.Encode(map[string]any{"environment": b.Env.Environment, "stacks": listed, "not_stacks": others})
 		}
 		if len(listed) == 0 {
-			j.logf("No folder holds a root module.")
+			b.Logf("No folder holds a root module.")
 		}
 		for _, s := range listed {
-			s.print(j.stdout)
+			s.print(b.Stdout)
 		}
 		if len(others) > 0 {
-			fmt.Fprintln(j.stdout, "\nNot stacks:")
+			fmt.Fprintln(b.Stdout, "\nNot stacks:")
 		}
 		for _, dir := range slices.Sorted(maps.Keys(others)) {
-			fmt.Fprintf(j.stdout, "  %s: %s\n", dir, others[dir])
+			fmt.Fprintf(b.Stdout, "  %s: %s\n", dir, others[dir])
 		}
 		return nil
 	})
 }
 
-func (j *job) list(c *checkout, facts changeFacts) []listedStack {
+func listStacks(b *bot, tree *checkout.Tree, change history.Change) []listedStack {
 	listed := []listedStack{}
-	for _, s := range c.stacks.Stacks {
+	for _, s := range tree.Stacks.Stacks {
 		item := listedStack{
-			Path: s.Path, State: s.Backend.Type, DependsOn: append([]string{}, s.DependsOn...),
-			Affected: slices.Contains(facts.stacks, s.Path), Reasons: append([]string{}, facts.reasons[s.Path]...), Problems: []string{},
+			Name: s.Name, Path: s.Dir, State: s.Backend.Type, DependsOn: append([]string{}, s.DependsOn...),
+			Affected: slices.Contains(change.Stacks, s.Name), Reasons: append([]string{}, change.Reasons[s.Name]...), Problems: []string{},
 		}
 		if s.Backend.Bucket != "" {
 			item.State = "s3://" + s.Backend.Bucket + "/" + s.Backend.Key
@@ -81,10 +84,10 @@ func (j *job) list(c *checkout, facts changeFacts) []listedStack {
 			if d.File != "" {
 				place = fmt.Sprintf("%s:%d: ", d.File, d.Line)
 			}
-			item.Problems = append(item.Problems, j.secrets.Hide(strings.TrimSuffix(place+d.Summary+": "+d.Detail, ": ")))
+			item.Problems = append(item.Problems, b.Secrets.Hide(strings.TrimSuffix(place+d.Summary+": "+d.Detail, ": ")))
 		}
 		for _, f := range s.Findings {
-			item.Problems = append(item.Problems, j.secrets.Hide(render.Sentence(j.byline(""), f)))
+			item.Problems = append(item.Problems, b.Secrets.Hide(render.Sentence(b.publish.Byline(""), f)))
 		}
 		listed = append(listed, item)
 	}
@@ -92,7 +95,7 @@ func (j *job) list(c *checkout, facts changeFacts) []listedStack {
 }
 
 func (s listedStack) print(w io.Writer) {
-	fmt.Fprintf(w, "%s\n  state:    %s\n", s.Path, s.State)
+	fmt.Fprintf(w, "%s\n  state:    %s\n", s.Name, s.State)
 	if len(s.DependsOn) > 0 {
 		fmt.Fprintf(w, "  after:    %s\n", strings.Join(s.DependsOn, ", "))
 	}

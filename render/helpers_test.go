@@ -16,7 +16,7 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/change"
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/secret"
-	"gitlab.com/tofubot/tofubot/internal/testenv"
+	"gitlab.com/tofubot/tofubot/internal/testing/testenv"
 	"gitlab.com/tofubot/tofubot/render"
 )
 

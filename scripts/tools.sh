@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Installs what the tests and the demo need into .tools/, without root: tofu, unless it is on the
-# PATH, and a provider mirror. "scripts/tools.sh lint" installs golangci-lint instead, and
+# Installs what the tests and the demo need into .tools/, without root: tofu and git-lfs, unless
+# they are on the PATH, and a provider mirror. "scripts/tools.sh lint" installs golangci-lint instead, and
 # "scripts/tools.sh parity" the tools that the parity suite runs on, and its provider.
 set -euo pipefail
 
 tofu_version=1.11.5
 lint_version=2.12.2
+lfs_version=3.7.1
 parity_tools=(opentofu=1.9.1 "opentofu=$tofu_version" terraform=1.15.5)
 providers=(random=3.9.0 local=2.9.0 external=2.4.0 null=3.3.0)
 
@@ -47,6 +48,17 @@ install_tofu() {
       "$archive" "tofu_${tofu_version}_SHA256SUMS"
     tar -xzf "$work/$archive" -C "$work" tofu
     mv "$work/tofu" "$tools/bin/"
+  fi
+}
+
+install_lfs() {
+  command -v git-lfs >/dev/null && return
+  echo "Installing git-lfs $lfs_version into .tools/bin" >&2
+  if [[ $conda ]]; then
+    from_conda lfs "git-lfs=$lfs_version"
+    mv "$work/lfs/bin/git-lfs" "$tools/bin/"
+  else
+    GOBIN=$tools/bin go install "github.com/git-lfs/git-lfs/v3@v$lfs_version"
   fi
 }
 
@@ -119,6 +131,7 @@ install_parity_provider() {
 case ${1-} in
 "")
   install_tofu
+  install_lfs
   install_providers
   ;;
 lint) install_linter ;;

@@ -34,7 +34,7 @@ spec:
       description: The jobs' time limit. tofubot stops the tool shortly before it, so that the state is saved.
       default: 2h
     before_script:
-      description: Commands to run before tofubot, in the same shell.
+      description: Commands to run in the tree that is planned, before tofubot and in the same shell.
       type: array
       default: []
     id_tokens:
@@ -67,6 +67,7 @@ workflow:
   before_script:
     # Not under `variables`, where a project's variable would give every environment one name.
     - export TOFUBOT_ENVIRONMENT=$[[ inputs.environment ]]
+    - tofubot checkout
     - $[[ inputs.before_script ]]
   cache:
     key: tofubot-$[[ inputs.environment ]]-$CI_COMMIT_REF_PROTECTED

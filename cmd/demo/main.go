@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"os"
 
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 func main() {

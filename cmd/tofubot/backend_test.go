@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 // nonAWS holds what a complete block needs for a store that is not AWS.
@@ -16,19 +16,19 @@ const nonAWS = `
     skip_s3_checksum            = true
 `
 
-func backend(bucket, key string) string {
+func s3Backend(bucket, key string) string {
 	return fmt.Sprintf("terraform {\n  backend \"s3\" {\n    bucket = %q\n    key = %q\n    use_lockfile = true%s  }\n}\n", bucket, key, nonAWS)
 }
 
 func TestACompleteBackendIsUsedAsItIsAndHoldsTheLedger(t *testing.T) {
 	s := start(t)
 	s.Always(sandbox.Without("TOFUBOT_STATE_BUCKET"))
-	s.Deploy(files{"net/main.tf": backend(s.S3.Bucket, "legacy/net.tfstate") + resource("router", "1")})
+	s.Deploy(files{"net/main.tf": s3Backend(s.S3.Bucket, "legacy/net.tfstate") + resource("router", "1")})
 	wantList(t, "the state", s.StateAt("legacy/net.tfstate").Addresses(), "terraform_data.router")
 	wantEqual(t, "the ledger's key", s.Ledger().Stacks["net"].Key, "legacy/net.tfstate")
 
 	mr := s.Open(files{
-		"copy/main.tf":  backend(s.S3.Bucket, "legacy/net.tfstate") + resource("other", "1"),
+		"copy/main.tf":  s3Backend(s.S3.Bucket, "legacy/net.tfstate") + resource("other", "1"),
 		"local/main.tf": resource("lost", "1"),
 	})
 	mr.Plan().Want(1)
@@ -41,7 +41,7 @@ func TestACompleteBackendIsUsedAsItIsAndHoldsTheLedger(t *testing.T) {
 
 func TestTwoEnvironmentsMayNotShareAState(t *testing.T) {
 	s := start(t)
-	mr := s.Open(files{"net/main.tf": backend(s.S3.Bucket, "net.tfstate") + resource("router", "1")})
+	mr := s.Open(files{"net/main.tf": s3Backend(s.S3.Bucket, "net.tfstate") + resource("router", "1")})
 	mr.Plan().Want(0)
 	mr.Plan(sandbox.Env("production")).Want(0)
 	wantEqual(t, "plan comments", len(mr.Plans()), 2)

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
-	"gitlab.com/tofubot/tofubot/internal/state/s3test"
+	"gitlab.com/tofubot/tofubot/internal/testing/s3test"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 func leastPolicy(t *testing.T) string {
@@ -91,7 +91,7 @@ func TestBackendConfigInTheToolsVariableNamesTheState(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			const key = "old/net.tfstate"
 			s := start(t)
-			s.Deploy(files{"net/main.tf": s.Journaled("router"), "net/backend.tf": backend(s.S3.Bucket, key)})
+			s.Deploy(files{"net/main.tf": s.Journaled("router"), "net/backend.tf": s3Backend(s.S3.Bucket, key)})
 			s.SetVariable("TF_CLI_ARGS_init", "-backend-config="+option)
 			s.Deploy(files{"net/backend.tf": "terraform {\n  backend \"s3\" {}\n}\n", "net/old.tfbackend": `key = "` + key + `"`, "net/more.tf": s.Journaled("port")})
 			wantList(t, "created", s.Journal(), "router", "port")

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 func must(t testing.TB, err error) {
@@ -28,14 +28,22 @@ func TestApplyBeforeMergeRunsOnceAndTheMergeChangesNothing(t *testing.T) {
 	wantEqual(t, "the reply's thread", reply.Discussion, command.Note.Discussion)
 	wantEqual(t, "the reaction", only(t, only(t, mr.Comments(s.Maintainer)).Reactions).Name, "eyes")
 
-	// Even with its answer deleted, the ledger knows the command.
-	must(t, s.GitLab.DeleteComment(s.Maintainer, mr.Thread.Thread, reply.ID))
-	command.Run().Want(0)
-
 	mr.Merge().Run().Want(0)
 	wantText(t, mr.LastAnswer(), "was applied before its merge", "1 created")
 	wantList(t, "created", s.Journal(), "router", "zone")
 	wantList(t, "held", s.Ledger().HeldBy(mr.IID))
+}
+
+func TestACommandWhoseAnswerIsDeletedAppliesNothingAgain(t *testing.T) {
+	s := start(t)
+	mr := reviewed(s, files{"net/main.tf": s.Journaled("router")})
+	command := mr.Comment(s.Maintainer, "/apply")
+	command.Run().Want(0)
+	// The plan that stood is the fresh one once more, so only the ledger's list of commands is in the way.
+	s.EditState(netKey, func(st sandbox.State) { clear(st.Resources) })
+	must(t, s.GitLab.DeleteComment(s.Maintainer, mr.Thread.Thread, only(t, mr.Comments(s.Bot)).ID))
+	command.Run().Want(1, "has started an apply before")
+	wantList(t, "created", s.Journal(), "router")
 }
 
 func TestOtherCommentsGetTheRightAnswerOrNone(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 func wantMerges(t *testing.T, mr sandbox.MergeRequest, r sandbox.Result) {

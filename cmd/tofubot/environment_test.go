@@ -3,8 +3,8 @@ package main
 import (
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 const sized = "variable \"size\" {}\nresource \"terraform_data\" \"server\" {\n  input = \"${var.size} ${terraform.workspace}\"\n}\n"
@@ -72,11 +72,12 @@ func TestOnlyAMatchingMessageApplies(t *testing.T) {
 		mr.Plan().Want(0)
 		return mr.MergeBy(gitlabtest.MergeCommit, message)
 	}
-	merge("a", "Add a, and deploy opentofu later").Run().Want(0, "No merge since the last apply")
+	merge("a", "Add a, and deploy opentofu later").Run().Want(0, "No merge since the last change of app")
 	wantResources(t, s, "app")
-	merge("b", "Add b [deploy-opentofu]")
+	asking := merge("b", "Add b [deploy-opentofu]")
 	last := merge("c", "Add c")
 	last.Run().Want(0)
+	asking.Run().Want(0)
 	last.Run().Want(0)
 	wantResources(t, s, "app", "terraform_data.a", "terraform_data.b")
 }

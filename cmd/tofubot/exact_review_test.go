@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
-	"gitlab.com/tofubot/tofubot/internal/testenv"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/testenv"
 )
 
 // holds is the code of terraform_data.NAME with any expression as its input.

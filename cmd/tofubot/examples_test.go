@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 // example loads a folder of examples/. Those that need OpenStack are tested in the lab.

@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 func TestGuardrailsNeedAllowDestroy(t *testing.T) {

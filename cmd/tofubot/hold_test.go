@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 // holding plans two merge requests on one stack, and applies the first before its merge.
@@ -60,7 +60,7 @@ func TestCase27WhatWasAppliedBeforeMergeIsNeverDestroyed(t *testing.T) {
 	first.Run().Want(1, "holds this stack")
 	wantResources(t, s, "net", "terraform_data.a")
 	second := holder.Merge()
-	first.Run().Want(0)
+	first.Run().Want(1, "has been merged since")
 	second.Run().Want(0)
 	wantResources(t, s, "net", "terraform_data.a", "terraform_data.b")
 	wantList(t, "created", s.Journal(), "a")

@@ -8,6 +8,22 @@ import (
 
 const baseHelp = "the `revision` to compare the working tree with (default: origin's default branch)"
 
+func checkoutCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "checkout",
+		Short: "Put the tree that this job will plan in place",
+		Long: `Checkout is a job's first step, so that before_script builds on the tree that is planned:
+the merge of source and target in a merge request's pipeline, the pipeline's own commit in an
+apply job, and the branch's tip in the others. A comment's job gets an open merge request's
+tree only for an /apply that may run. Submodules and LFS files are fetched.`,
+		Example: "  tofubot checkout",
+		Args:    cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			return bot.Checkout(c.Context(), bot.CheckoutOptions{Stdout: c.OutOrStdout(), Stderr: c.ErrOrStderr()})
+		},
+	}
+}
+
 func planCommand() *cobra.Command {
 	var o bot.PlanOptions
 	c := &cobra.Command{

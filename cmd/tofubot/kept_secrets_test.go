@@ -10,9 +10,9 @@ import (
 	"net/http"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
-	"gitlab.com/tofubot/tofubot/internal/state/s3test"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/s3test"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 const passwordVariable = "variable \"db_password\" {}\n"

@@ -15,10 +15,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
-	"gitlab.com/tofubot/tofubot/internal/state"
-	"gitlab.com/tofubot/tofubot/internal/testenv"
+	"gitlab.com/tofubot/tofubot/internal/backend"
+	bucket "gitlab.com/tofubot/tofubot/internal/backend/s3"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/testenv"
 )
 
 // The users of scripts/lab/ceph.sh.
@@ -59,8 +60,8 @@ func (p cephProject) setPolicy(t *testing.T, policy string) {
 }
 
 // store is tofubot's own client. table is the backend's dynamodb_table, if any.
-func (p cephProject) store(t *testing.T, user string, table ...string) *state.Store {
-	return sure(state.Open(p.bucket, map[string]any{
+func (p cephProject) store(t *testing.T, user string, table ...string) *bucket.Store {
+	return sure(bucket.Open(p.bucket, map[string]any{
 		"dynamodb_table": strings.Join(table, ""), "dynamodb_endpoint": p.variables["AWS_ENDPOINT_URL_DYNAMODB"],
 		"endpoint": p.variables["AWS_ENDPOINT_URL_S3"], "region": "us-east-1", "use_path_style": true, "access_key": cephKey(user), "secret_key": cephSecret(user),
 	}))(t)
@@ -118,7 +119,7 @@ func TestLabCephPlansAppliesLocksAndFindsDrift(t *testing.T) {
 	ledger := sure(applier.Read(t.Context(), ledgerKey))(t)
 	sure(applier.Swap(t.Context(), ledgerKey, append(ledger.Data, ' '), ledger.ETag))(t)
 	_, err := applier.Swap(t.Context(), ledgerKey, ledger.Data, ledger.ETag)
-	wantEqual(t, "a write over a newer ledger conflicts", errors.Is(err, state.ErrConflict), true)
+	wantEqual(t, "a write over a newer ledger conflicts", errors.Is(err, backend.ErrConflict), true)
 	wantText(t, fmt.Sprint(p.store(t, cephPlanner).Write(t.Context(), netKey, nil)), "ends in plan lacks s3:PutObject on arn:aws:s3:::"+p.bucket+"/"+netKey)
 }
 

@@ -16,8 +16,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
-	"gitlab.com/tofubot/tofubot/internal/testenv"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/testenv"
 	"gitlab.com/tofubot/tofubot/templates"
 )
 

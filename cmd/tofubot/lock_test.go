@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
-	"gitlab.com/tofubot/tofubot/internal/state/s3test"
+	"gitlab.com/tofubot/tofubot/internal/testing/s3test"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 func TestCase16ALockFailsTheJobAndNamesItsHolder(t *testing.T) {

@@ -56,7 +56,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error { return fmt.Errorf("%w; see %s --help", err, c.CommandPath()) })
 	root.AddGroup(&cobra.Group{ID: "jobs", Title: "CI jobs:"}, &cobra.Group{ID: "terminal", Title: "At a terminal:"})
 	for group, commands := range map[string][]*cobra.Command{
-		"jobs":     {planCommand(), applyCommand(), commandCommand(), driftCommand()},
+		"jobs":     {checkoutCommand(), planCommand(), applyCommand(), commandCommand(), driftCommand()},
 		"terminal": {renderCommand(), stacksCommand(), execCommand(), setupCommand(), doctorCommand(), schemaCommand()},
 	} {
 		for _, c := range commands {

@@ -15,7 +15,7 @@ import (
 	"github.com/creack/pty"
 	"mvdan.cc/sh/v3/shell"
 
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 // operator follows written instructions at a terminal, word for word.

@@ -10,7 +10,7 @@ import (
 	goversion "github.com/hashicorp/go-version"
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"gitlab.com/tofubot/tofubot/internal/testenv"
+	"gitlab.com/tofubot/tofubot/internal/testing/testenv"
 	"gitlab.com/tofubot/tofubot/internal/tofu"
 )
 

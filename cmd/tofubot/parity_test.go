@@ -16,7 +16,7 @@ import (
 	"sync"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 // TestParity applies each entry of testdata/parity with the bare tool in one project, and through plan,

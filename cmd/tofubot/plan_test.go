@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 var resource = sandbox.Resource
@@ -65,7 +65,8 @@ func TestPlanLeavesAMergedOrClosedRequestAlone(t *testing.T) {
 }
 
 func TestCase03AnOldBranchKeepsNewerWork(t *testing.T) {
-	s := start(t, sandbox.Options{Files: files{"net/versions.tf": "terraform {}\n"}})
+	s := start(t)
+	s.Deploy(files{"net/versions.tf": "terraform {}\n"})
 	old := s.Open(files{"net/b.tf": resource("b", "1")})
 	clashing := s.Open(files{"net/a.tf": resource("a", "other")})
 	docs := s.Open(files{"net/README.md": "# Network\n"})

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
-	"gitlab.com/tofubot/tofubot/internal/testenv"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/testenv"
 )
 
 // compare runs the work and its baseline in turn, and returns the median of each figure.
@@ -83,7 +83,7 @@ func bare(b *testing.B, s *sandbox.Sandbox, mr sandbox.MergeRequest) func() sand
 }
 
 func bigCode(s *sandbox.Sandbox, count int, image string) files {
-	return files{"big/main.tf": backend(s.S3.Bucket, "big.tfstate") + fmt.Sprintf(`
+	return files{"big/main.tf": s3Backend(s.S3.Bucket, "big.tfstate") + fmt.Sprintf(`
 resource "null_resource" "server" {
   count    = %d
   triggers = { name = "web-${count.index}", zone = "zone-${count.index %% 3}", image = %q }

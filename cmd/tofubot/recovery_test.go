@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 func manualPage(t *testing.T, name string) string {

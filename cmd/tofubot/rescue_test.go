@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
-	"gitlab.com/tofubot/tofubot/internal/state/s3test"
+	"gitlab.com/tofubot/tofubot/internal/testing/s3test"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 var netKey = sandbox.Key(sandbox.Staging, "net")
@@ -196,7 +196,7 @@ func TestDamagedLedgerStopsAppliesAndADeletedOneStartsAgain(t *testing.T) {
 	wantList(t, "objects", s.S3.Keys(""), key)
 
 	s.S3.Delete(key)
-	reviewed(s, files{"dns/main.tf": s.Journaled("zone")}).Merge().Run().Want(1, "not applied: net")
+	reviewed(s, files{"dns/main.tf": s.Journaled("zone")}).Merge().Run().Want(0, "Partly applied")
 	wantText(t, unplanned.LastAnswer(), "nobody has reviewed this one", "terraform_data.router")
 	unplanned.Command("/apply").Want(0)
 	wantList(t, "created", s.Journal(), "zone", "router")

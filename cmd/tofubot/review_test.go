@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 func TestCase02AnUnreviewedDeleteIsRefused(t *testing.T) {
@@ -80,7 +80,7 @@ func TestCase08ALostResultIsPostedByTheRetry(t *testing.T) {
 	pipeline.Run().Want(0)
 	wantText(t, only(t, mr.Answers()), "Applied to `staging`", "1 created", "edge", applied.URL)
 	wantList(t, "created", s.Journal(), "router")
-	wantEqual(t, "untold results", len(s.Ledger().Untold), 0)
+	wantEqual(t, "untold results", len(s.Ledger().Outbox), 0)
 }
 
 func TestCase18AnOutputAloneIsAChange(t *testing.T) {

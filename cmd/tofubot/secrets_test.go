@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 const secretsCode = `

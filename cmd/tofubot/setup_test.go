@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
 )
 
 func TestSetupAtATerminal(t *testing.T) {

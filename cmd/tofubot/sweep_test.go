@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
-	"gitlab.com/tofubot/tofubot/internal/state/s3test"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/s3test"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 // harm is what becomes of one request.
@@ -211,7 +211,7 @@ func (r *rehearsal) try(c call, h harm) {
 	wantList(t, "created", s.Journal(), "router")
 	wantResources(t, s, "net", "terraform_data.zone", "terraform_data.router")
 	wantEqual(t, "the ledger's status is good", s.Ledger().Stacks["net"].Attempt.Status.Good(), true)
-	wantEqual(t, "results still owed", len(s.Ledger().Untold), 0)
+	wantEqual(t, "results still owed", len(s.Ledger().Outbox), 0)
 	wantEqual(t, "locked with no warning", s.Locked(netKey) && !strings.Contains(told, "could not release"), false)
 	success := regexp.MustCompile(`(?m)^### \S+ (Applied to|Nothing to apply)`)
 	wantEqual(t, "notes of success", len(success.FindAllString(strings.Join(r.mr.Answers(), "\n"), -1)), successes)

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
-	"gitlab.com/tofubot/tofubot/internal/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
 // tracer is code that writes its environment to the cloud object "ran" as soon as it is planned.
@@ -78,10 +78,25 @@ func TestTheTriggerTokenCannotMakeTheBotDoAnything(t *testing.T) {
 	s.Trigger(forged(other.Comment(s.Maintainer, "/apply").Note.ID)).Run().Want(0, "no command")
 	s.Trigger(forged(mr.Comment(s.Developer, "/apply").Note.ID)).Run().Want(1, "needs the role")
 	s.Trigger([]byte(strings.Replace(string(forged(1)), `"iid":1`, `"iid":"1; rm"`, 1))).Run().Want(1, "TRIGGER_PAYLOAD")
-
-	note := mr.Comment(s.Maintainer, "Later").Note
-	_, edit, err := s.GitLab.EditComment(s.Maintainer, mr.Thread.Thread, note.ID, "/apply")
-	must(t, err)
-	s.Trigger(edit).Run().Want(0, "no command")
 	wantNothingRan(t, s)
+}
+
+func TestACommentThatIsEditedIntoACommandDoesNotRun(t *testing.T) {
+	s := start(t)
+	// With its plan shown, nothing but the edit is in the way of an apply.
+	mr := reviewed(s, files{"net/main.tf": s.Journaled("router")})
+	for _, first := range []string{"Later", "/plan"} {
+		written := mr.Comment(s.Maintainer, first)
+		_, edit, err := s.GitLab.EditComment(s.Maintainer, mr.Thread.Thread, written.Note.ID, "/apply")
+		must(t, err)
+		s.Trigger(edit).Run().Want(0, "no command")
+		written.Run().Want(1, "was edited")
+	}
+	wantList(t, "created", s.Journal())
+
+	explained := mr.Comment(s.Maintainer, "/apply")
+	_, _, err := s.GitLab.EditComment(s.Maintainer, mr.Thread.Thread, explained.Note.ID, "/apply\nIt is urgent.")
+	must(t, err)
+	explained.Run().Want(0)
+	wantList(t, "created", s.Journal(), "router")
 }

@@ -1,66 +1,50 @@
-// Package apply holds the one apply sequence. It returns outcomes and posts nothing.
+// Package apply holds the one apply sequence, and builds the requests for it. It returns outcomes and posts nothing.
 package apply
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"strconv"
 	"time"
 
+	"gitlab.com/tofubot/tofubot/internal/backend"
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/gate"
+	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/planner"
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/stack"
-	"gitlab.com/tofubot/tofubot/internal/state"
 )
 
-// Applier applies the stacks of one checkout to one environment.
+// Planner is the tool.
+type Planner interface {
+	Plan(ctx context.Context, stacks []*stack.Stack) []*planner.Plan
+	Apply(ctx context.Context, plan *planner.Plan, o planner.ApplyOptions) planner.Result
+	Close() error
+}
+
+// Vault keeps a state that could not be uploaded, encrypted, among the job's artifacts.
+type Vault interface {
+	// Seal returns the encrypted bytes even if the file cannot be written.
+	Seal(data []byte, passphrase, file string) ([]byte, error)
+	Remove(file string)
+}
+
+// Applier applies the stacks of one tree to one environment.
 type Applier struct {
 	Env      config.Env
-	Root     string
 	Settings config.Settings
 	Stacks   *stack.Set
-	Planner  *planner.Planner
-	Stores   *state.Stores
-	Book     *state.Book
+	Planner  Planner
+	Backends backend.Backends
+	Ledger   *ledger.File
+	Vault    Vault
 	Secrets  *secret.Set
 	Logf     func(format string, args ...any)
 	// Now is GitLab's clock, which the times in review records follow.
 	Now func() time.Time
-}
-
-// Request is all that an entry point decides.
-type Request struct {
-	Origin state.Origin
-	// Base is the branch's commit in the checkout.
-	Base string
-	// Unmerged is the open merge request whose head is merged into Base, if any.
-	Unmerged     int64
-	Targets      []Target
-	Orphans      []gate.Orphan
-	AllowDestroy bool
-	// ShowOnly plans, and leaves every change for a later /apply.
-	ShowOnly bool
-}
-
-// Target is a stack to apply, with the facts about it.
-type Target struct {
-	Stack    *stack.Stack
-	Inputs   string
-	Entry    state.Entry
-	Standing gate.Standing
-	// Findings are added to its plan. A blocking one forbids the apply.
-	Findings []report.Finding
-	// Running is set while the job of the entry's unfinished attempt runs.
-	Running bool
-	Review  gate.Review
-	// Threads are told the outcome.
-	Threads []state.Thread
-	// Follower marks a stack that is planned only if one of its upstream stacks is applied.
-	Follower bool
-	// Settled marks a stack that was applied, just as it is now, before its merge.
-	Settled bool
 }
 
 type run struct {
@@ -74,9 +58,9 @@ type run struct {
 
 // Run admits, plans, compares and applies each target, upstream stacks first. Once stop is done, no
 // further stack is begun.
-func (a *Applier) Run(stop context.Context, req Request) []state.Message {
+func (a *Applier) Run(stop context.Context, req Request) []ledger.Message {
 	r, ctx := &run{Applier: a, Request: req, stop: stop, plans: map[string]report.Stack{}}, context.WithoutCancel(stop)
-	var messages []state.Message
+	var messages []ledger.Message
 	statuses := map[string]report.Status{}
 	for _, wave := range waves(a.Stacks, req.Targets) {
 		wave, skipped := r.afterUpstream(wave, statuses)
@@ -85,15 +69,25 @@ func (a *Applier) Run(stop context.Context, req Request) []state.Message {
 			messages = append(messages, m)
 		}
 	}
-	r.recordWaiting(ctx, messages)
+	// Nothing depends on the note of a refusal, so a failure is only logged.
+	if err := a.Ledger.Update(ctx, func(l *ledger.Ledger) error {
+		for _, m := range messages {
+			if m.Outcome.Status == report.Waiting {
+				l.MarkWaiting(r.work(Target{Stack: a.Stacks.Get(m.Outcome.Plan.Path), Threads: m.Threads}), m.Outcome)
+			}
+		}
+		return nil
+	}); err != nil {
+		a.Logf("The ledger does not show which stacks wait: %v", err)
+	}
 	return messages
 }
 
 // wave handles stacks that do not depend on each other. They are planned together, so that the cloud's
 // quota is checked for all of them at once.
-func (r *run) wave(ctx context.Context, targets []Target) []state.Message {
+func (r *run) wave(ctx context.Context, targets []Target) []ledger.Message {
 	outcomes := make([]*report.Outcome, len(targets))
-	r.Planner.SideBySide(len(targets), func(i int) { outcomes[i] = r.admit(ctx, targets[i]) })
+	planner.SideBySide(r.Settings, len(targets), func(i int) { outcomes[i] = r.admit(ctx, targets[i]) })
 	var admitted []int
 	var stacks []*stack.Stack
 	for i, t := range targets {
@@ -102,37 +96,36 @@ func (r *run) wave(ctx context.Context, targets []Target) []state.Message {
 		}
 	}
 	plans := r.Planner.Plan(r.stop, stacks)
-	r.Planner.SideBySide(len(plans), func(n int) {
+	planner.SideBySide(r.Settings, len(plans), func(n int) {
 		outcomes[admitted[n]] = new(r.applyStack(ctx, targets[admitted[n]], plans[n]))
 	})
-	messages := make([]state.Message, len(targets))
+	messages := make([]ledger.Message, len(targets))
 	for i, t := range targets {
-		messages[i] = r.message(t, *outcomes[i])
+		messages[i] = ledger.Message{Origin: r.Origin, Threads: t.Threads, Outcome: *outcomes[i]}
 	}
 	return messages
 }
 
 // admit returns the outcome of a stack that must not, or need not, be planned.
 func (r *run) admit(ctx context.Context, t Target) *report.Outcome {
-	unplanned := report.Stack{Path: t.Stack.Path, Postponed: true}
-	if t.Settled {
+	unplanned := report.Stack{Path: t.Stack.Name, Postponed: true}
+	if t.AppliedBeforeMerge {
 		earlier := report.Find(report.Note, report.AppliedEarlier, "mr", t.Entry.Hold.MergeRequest, "job", t.Entry.Attempt.JobURL)
-		return new(r.unchanged(ctx, t, report.Stack{Path: t.Stack.Path}, nil, earlier))
+		return new(r.markClean(ctx, t, report.Stack{Path: t.Stack.Name}, ledger.Seen{}, earlier))
 	}
-	standing := t.Standing
+	preconditions := t.Preconditions
 	if r.ShowOnly {
-		standing = gate.Standing{HeldBy: standing.HeldBy}
+		preconditions.Frozen, preconditions.Unpromoted = false, nil
 	}
-	refusals := gate.Admit(standing)
+	refusals := gate.Admit(preconditions)
 	if len(refusals) == 0 && !t.Running {
-		locked, err := r.awaitLock(t)
-		if err != nil {
-			return new(r.failed(t, unplanned, err))
+		var err error
+		if refusals, err = r.awaitLock(t); err != nil {
+			return new(r.notBegun(t, unplanned, err))
 		}
-		refusals = locked
 	}
 	if len(refusals) > 0 || t.Running {
-		return new(r.waiting(t, unplanned, append(gate.Unfinished(t.Stack.Path, t.Entry, t.Running), refusals...)...))
+		return new(r.outcome(t, report.Waiting, unplanned, append(gate.Unfinished(t.Stack.Name, t.Entry, t.Running), refusals...)...))
 	}
 	return nil
 }
@@ -143,36 +136,55 @@ func (r *run) applyStack(ctx context.Context, t Target, plan *planner.Plan) repo
 	if r.ShowOnly {
 		gate.AwaitUpstream(&plan.Report, t.Stack.DependsOn, r.plans)
 	}
-	unfinished := gate.Unfinished(t.Stack.Path, t.Entry, false)
-	switch {
-	case !plan.Report.Planned() || len(plan.Report.Blocking()) > 0:
-		return r.waiting(t, plan.Report, unfinished...)
-	case len(plan.Report.Changes) == 0 || len(unfinished) > 0 && plan.Report.Digest() == report.Digest{}:
-		return r.unchanged(ctx, t, plan.Report, plan.SecretsBefore)
-	case len(unfinished) > 0:
-		return r.waiting(t, plan.Report, unfinished...)
-	case r.ShowOnly:
-		return r.shown(t, plan.Report)
+	switch step := Decide(r.Request, t, &plan.Report, plan.StartsEmpty, r.Settings.Guardrails); {
+	case step.Action == Wait:
+		return r.outcome(t, report.Waiting, plan.Report, step.Findings...)
+	case step.Action == MarkClean:
+		plan.Report.Changes = nil // whatever is left has no hash, and is not applied
+		return r.markClean(ctx, t, plan.Report, ledger.Seen{Secrets: plan.SecretsBefore, Empty: plan.StartsEmpty}, step.Findings...)
+	case r.stop.Err() != nil:
+		return r.outcome(t, report.Waiting, plan.Report, report.Refuse(report.Stopped))
+	default:
+		return r.execute(ctx, t, plan, step.Shares)
 	}
-	refusals := t.Review.Compare(&plan.Report)
-	if !r.AllowDestroy {
-		refusals = append(refusals, gate.Guardrails(plan.Report, r.Settings.Guardrails)...)
-	}
-	if len(refusals) == 0 && r.stop.Err() != nil {
-		refusals = append(refusals, report.Refuse(report.Stopped))
-	}
-	if len(refusals) > 0 {
-		return r.waiting(t, plan.Report, refusals...)
-	}
-	return r.execute(ctx, t, plan)
 }
 
-// shown is the outcome of a plan that waits by design, with what would stop an /apply as warnings.
-func (r *run) shown(t Target, plan report.Stack) report.Outcome {
-	findings := slices.Concat([]report.Finding{report.Find(report.Note, report.AwaitsCommand)}, gate.Forewarn(plan, r.Settings.Guardrails))
-	for _, f := range gate.Admit(t.Standing) {
-		f.Level = report.Warning
-		findings = append(findings, f)
+func (r *run) markClean(ctx context.Context, t Target, plan report.Stack, seen ledger.Seen, findings ...report.Finding) report.Outcome {
+	o := r.outcome(t, report.Unchanged, plan, findings...)
+	if t.Entry.Unfinished() {
+		// That job may have posted its result and only failed to record it.
+		o.ID = t.Entry.Attempt.ID
 	}
-	return r.waiting(t, plan, findings...)
+	if err := r.Ledger.Update(ctx, func(l *ledger.Ledger) error { return l.MarkClean(r.work(t), o, seen) }); err != nil {
+		return r.notBegun(t, plan, err)
+	}
+	return o
+}
+
+func (r *run) work(t Target) ledger.Work {
+	return ledger.Work{
+		Stack: t.Stack.Name, Status: t.Status, State: stack.Address{Bucket: t.Stack.Backend.Bucket, Key: t.Stack.Backend.Key},
+		Origin: r.Origin, OpenMR: r.OpenMR, Threads: t.Threads, Job: r.Env.JobID, JobURL: r.Env.JobURL, At: r.Now(),
+	}
+}
+
+// outcome names itself by what it says, so that a job which finds the same again posts nothing.
+func (r *run) outcome(t Target, status report.Status, plan report.Stack, findings ...report.Finding) report.Outcome {
+	asker := r.Origin.Command
+	if status == report.Waiting { // the same refusal is no news to those who wait, whoever asked again
+		asker = r.OpenMR
+	}
+	parts := []string{r.Env.Environment, plan.Path, string(status), t.Inputs, plan.Digest().String(), strconv.FormatInt(asker, 10)}
+	for _, provider := range slices.Sorted(maps.Keys(plan.Providers)) {
+		parts = append(parts, plan.Providers[provider])
+	}
+	for _, f := range append(plan.Blocking(), findings...) {
+		parts = append(parts, string(f.Kind))
+	}
+	return report.Outcome{ID: report.ID(parts...), Status: status, Plan: plan, Findings: findings, JobURL: r.Env.JobURL}
+}
+
+// notBegun is the outcome of an error that came before the tool was started.
+func (r *run) notBegun(t Target, plan report.Stack, err error) report.Outcome {
+	return r.outcome(t, report.Waiting, plan, report.Refuse(report.NotBegun).Showing(r.Secrets.Hide(err.Error())))
 }

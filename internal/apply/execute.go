@@ -5,128 +5,136 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"gitlab.com/tofubot/tofubot/internal/backend"
+	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/planner"
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/stack"
-	"gitlab.com/tofubot/tofubot/internal/state"
 )
 
-// execute applies a plan that has passed every gate.
-func (r *run) execute(ctx context.Context, t Target, plan *planner.Plan) report.Outcome {
-	o := r.outcome(t, report.Started, plan.Report)
-	o.ID = report.ID(o.ID, strconv.FormatInt(r.Env.JobID, 10), r.Now().Format(time.RFC3339Nano))
-	attempt := o.ID
-	guard, err := r.prepare(ctx, t, &o, plan.SecretsBefore.With(plan.SecretsAfter))
-	if err != nil {
-		o = r.failed(t, plan.Report, err)
-		r.finish(ctx, t, attempt, &o, loss{}, nil)
-		return o
-	}
+// execution is the apply of one plan that has passed every gate.
+type execution struct {
+	*run
+	target  Target
+	plan    *planner.Plan
+	state   backend.State
+	guard   backend.Guard
+	outcome report.Outcome
+}
 
-	began := time.Now()
-	result := plan.Execute(r.stop, planner.ExecuteOptions{Lock: guard.lock, LockTimeout: r.Settings.Apply.LockTimeout})
-	ended := time.Now()
-	o.Execution, o.Findings = result.Execution, append(o.Findings, result.Findings...)
-	lost := loss{rescue: r.secure(ctx, t, guard, result.ErroredState, &o), died: result.Died}
-	switch {
-	case result.OK:
-		o.Status = report.Applied
-		r.dropPlainCopies(ctx, t, guard.store, result, &o)
-	case result.Touched:
-		o.Status = report.Failed
-	default:
-		o = r.untouched(ctx, t, plan.Report, result)
+func (r *run) execute(ctx context.Context, t Target, plan *planner.Plan, shares []report.Digest) report.Outcome {
+	x := &execution{run: r, target: t, plan: plan, outcome: r.outcome(t, report.Started, plan.Report)}
+	x.outcome.ID = report.ID(x.outcome.ID, strconv.FormatInt(r.Env.JobID, 10), r.Now().Format(time.RFC3339Nano))
+	attempt := x.outcome.ID
+	lock, err := x.begin(ctx, shares)
+	var seen ledger.Seen
+	var lost ledger.Loss
+	if err != nil {
+		x.outcome = r.notBegun(t, plan.Report, err)
+	} else {
+		seen, lost = x.apply(ctx, lock)
 	}
-	if lost.died {
-		o.Findings = append(o.Findings, report.Refuse(report.ToolDied, "stack", t.Stack.Path))
-	} else if result.KeptLock && lost.rescue == "" {
-		o.Findings = append(o.Findings, r.freeLock(ctx, t, guard.store, began, ended)...)
+	if err := r.Ledger.Update(ctx, func(l *ledger.Ledger) error {
+		l.Finish(r.work(t), attempt, x.outcome, seen, lost)
+		return nil
+	}); err != nil {
+		x.note(report.Refuse(report.NotRecorded).Showing(err.Error()))
 	}
-	r.finish(ctx, t, attempt, &o, lost, result.Secrets)
-	if o.Status == report.Failed && lost == (loss{}) && r.stop.Err() == nil {
+	if x.outcome.Status == report.Failed && !lost.Any() && r.stop.Err() == nil {
 		if remainder := r.Planner.Plan(r.stop, []*stack.Stack{t.Stack})[0].Report; remainder.Planned() && len(remainder.Changes) > 0 {
-			o.Remainder = &remainder
+			x.outcome.Remainder = &remainder
 		}
 	}
-	return o
+	return x.outcome
 }
 
-// loss says why the stored state may lack some of what an apply did.
-type loss struct {
-	// rescue names the file that holds the state.
-	rescue string
-	died   bool
+func (x *execution) note(findings ...report.Finding) {
+	for _, f := range findings {
+		x.outcome.Findings = append(x.outcome.Findings, f.Masked(x.Secrets.Hide))
+	}
 }
 
-// guard is what protects one state during an apply. A backend other than S3 has only the lock.
-type guard struct {
-	lock    bool
-	store   *state.Store
-	watcher *state.Watcher
+// begin writes "started" to the ledger, and copies the state. It says whether the tool should lock.
+func (x *execution) begin(ctx context.Context, shares []report.Digest) (lock bool, err error) {
+	const mostHashes = 200
+	name, changes := x.target.Stack.Name, x.plan.Report.Changes
+	if x.state, err = x.Backends.State(x.target.Stack.Backend); err != nil {
+		return false, err
+	}
+	var hashes []string
+	for i := range min(len(changes), mostHashes) {
+		hashes = append(hashes, changes[i].Hash.Short())
+	}
+	apply := ledger.Apply{JobURL: x.Env.JobURL, Shares: shares, Changes: strings.Join(hashes, " ")}
+	if err := x.Ledger.Update(ctx, func(l *ledger.Ledger) error {
+		return l.Begin(x.work(x.target), x.outcome, apply, x.plan.SecretsBefore.With(x.plan.SecretsAfter), x.Stacks.Readers(name))
+	}); err != nil {
+		return false, err
+	}
+	var taken backend.Precautions
+	x.guard, taken, err = x.state.Guard(ctx, backend.GuardOptions{
+		Environment: x.Env.Environment, Stack: name, Copies: x.Settings.Apply.StateCopies,
+		// The time comes first, since the oldest copy is found by name, and job ids differ in length.
+		CopyName: fmt.Sprintf("%s-job%d.tfstate", x.Now().UTC().Format("20060102T150405.000Z"), x.Env.JobID),
+	})
+	if x.outcome.StateCopy = taken.Copy; taken.NoLocking != "" {
+		x.note(report.Find(report.Warning, report.NoLocking, "why", taken.NoLocking))
+	}
+	return taken.Lock, err
 }
 
-// prepare writes "started" to the ledger, and copies the state.
-func (r *run) prepare(ctx context.Context, t Target, o *report.Outcome, secrets secret.Places) (guard, error) {
-	backend := t.Stack.Backend
-	if backend.Type != "s3" {
-		return guard{lock: true}, r.begin(ctx, t, *o, secrets)
+func (x *execution) apply(ctx context.Context, lock bool) (ledger.Seen, ledger.Loss) {
+	began := time.Now()
+	result := x.Planner.Apply(x.stop, x.plan, planner.ApplyOptions{Lock: lock, LockTimeout: x.Settings.Apply.LockTimeout})
+	ended := time.Now()
+	x.guard.Stop()
+	x.outcome.Execution, x.outcome.Findings = result.Execution, append(x.outcome.Findings, result.Findings...)
+	lost := ledger.Loss{Rescue: x.rescueState(ctx, result.ErroredState), ToolDied: result.Died}
+	lost.Created = slices.DeleteFunc(x.plan.Report.Creates(), func(address string) bool { return !slices.Contains(result.Done, address) })
+	switch {
+	case result.OK:
+		x.outcome.Status = report.Applied
+		x.dropPlainCopies(ctx)
+	case result.Touched:
+		x.outcome.Status = report.Failed
+	default:
+		x.untouched(ctx, result)
 	}
-	store, err := r.Stores.For(backend.Bucket, backend.Settings)
-	if err != nil {
-		return guard{}, err
+	if lost.ToolDied {
+		x.note(report.Refuse(report.ToolDied, "stack", x.target.Stack.Name))
+	} else if result.KeptLock && lost.Rescue == "" {
+		x.freeLock(ctx, began, ended)
 	}
-	lock, warnings, err := r.locking(ctx, store, backend)
-	if err != nil {
-		return guard{}, err
-	}
-	if err := r.begin(ctx, t, *o, secrets); err != nil {
-		return guard{}, err
-	}
-	o.Findings = append(o.Findings, warnings...)
-	// The time comes first, since the oldest copy is found by name, and job ids differ in length.
-	name := fmt.Sprintf("%s-job%d.tfstate", r.Now().UTC().Format("20060102T150405.000Z"), r.Env.JobID)
-	o.StateCopy, err = store.Copy(ctx, backend.Key, state.CopiesFolder(r.Env.Environment, t.Stack.Path), name, r.Settings.Apply.StateCopies)
-	if err != nil {
-		return guard{}, fmt.Errorf("copy the state: %w", err)
-	}
-	watcher, err := store.Watch(ctx, backend.Key)
-	return guard{lock: lock, store: store, watcher: watcher}, err
+	return ledger.Seen{Secrets: result.Secrets, Empty: result.Empty}, lost
 }
 
 // dropPlainCopies deletes the copies from before a state was encrypted, once the tool has read that state back.
-func (r *run) dropPlainCopies(ctx context.Context, t Target, store *state.Store, result planner.Result, o *report.Outcome) {
-	unread := slices.ContainsFunc(result.Findings, func(f report.Finding) bool { return f.Kind == report.OutputWithheld })
-	if store == nil || unread {
+func (x *execution) dropPlainCopies(ctx context.Context) {
+	if x.outcome.Has(report.OutputWithheld) {
 		return
 	}
-	// Where the store does not answer, the next apply looks again.
-	if stored, _ := store.Resources(ctx, t.Stack.Backend.Key); !stored.Encrypted {
-		return
-	}
-	folder := state.CopiesFolder(r.Env.Environment, t.Stack.Path)
-	deleted, err := store.DeletePlainCopies(ctx, folder)
-	if slices.Contains(deleted, o.StateCopy) {
-		o.StateCopy = ""
+	folder, deleted, err := x.guard.DropPlainCopies(ctx)
+	if slices.Contains(deleted, x.outcome.StateCopy) {
+		x.outcome.StateCopy = ""
 	}
 	if err != nil {
-		o.Findings = append(o.Findings, report.Find(report.Warning, report.PlainCopiesLeft, "folder", store.Address(folder)).Showing(r.Secrets.Hide(err.Error())))
+		x.note(report.Find(report.Warning, report.PlainCopiesLeft, "folder", folder).Showing(err.Error()))
 	} else if len(deleted) > 0 {
-		o.Findings = append(o.Findings, report.Find(report.Note, report.PlainCopiesGone, "folder", store.Address(folder)))
+		x.note(report.Find(report.Note, report.PlainCopiesGone, "folder", folder))
 	}
 }
 
-// untouched is the outcome of a tool that gave up before it began. The review still stands.
-func (r *run) untouched(ctx context.Context, t Target, plan report.Stack, result planner.Result) report.Outcome {
+// untouched is for a tool that gave up before it began. The review still stands.
+func (x *execution) untouched(ctx context.Context, result planner.Result) {
 	why := []report.Refusal{report.Refuse(report.NotBegun)}
 	if result.Interrupted {
 		why = []report.Refusal{report.Refuse(report.Stopped)}
-	} else if locked, err := r.lockRefusal(ctx, t, 0); err == nil && result.Locked && len(locked) > 0 {
+	} else if locked, err := x.lockRefusal(ctx, x.target, 0); err == nil && result.Locked && len(locked) > 0 {
 		why = locked
 	}
-	o := r.waiting(t, plan, why...)
-	o.Diagnostics = result.Diagnostics
-	return o
+	x.outcome = x.run.outcome(x.target, report.Waiting, x.plan.Report, why...)
+	x.outcome.Diagnostics = result.Diagnostics
 }

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"gitlab.com/tofubot/tofubot/internal/backend"
 	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/stack"
-	"gitlab.com/tofubot/tofubot/internal/state"
 )
 
 // awaitLock waits for a stack's lock before the plan: a plan made under someone's lock would be stale.
@@ -26,56 +25,35 @@ func (r *run) awaitLock(t Target) ([]report.Refusal, error) {
 }
 
 func (r *run) lockRefusal(ctx context.Context, t Target, wait time.Duration) ([]report.Refusal, error) {
-	backend := t.Stack.Backend
-	if backend.Type != "s3" || !backend.Locks || len(t.Stack.Broken) > 0 {
+	if !t.Stack.Backend.Locks || len(t.Stack.Broken) > 0 {
 		return nil, nil
 	}
-	store, err := r.Stores.For(backend.Bucket, backend.Settings)
+	state, err := r.Backends.State(t.Stack.Backend)
 	if err != nil {
 		return nil, err
 	}
-	lock, err := store.WaitForLock(ctx, backend.Key, wait)
+	lock, err := backend.WaitForLock(ctx, state, wait)
 	if err != nil {
 		return nil, fmt.Errorf("look for the state's lock: %w", err)
 	}
 	if lock == nil {
 		return nil, nil
 	}
-	return []report.Refusal{gate.Locked(t.Stack.Path, *lock, t.Entry, t.Running, r.Now()).Masked(r.Secrets.Hide)}, nil
+	return []report.Refusal{gate.Locked(t.Stack.Name, *lock, t.Entry, t.Running, r.Now()).Masked(r.Secrets.Hide)}, nil
 }
 
 // freeLock removes the lock that the tool took while it ran and could not release, or else warns of it.
-func (r *run) freeLock(ctx context.Context, t Target, store *state.Store, began, ended time.Time) []report.Finding {
-	if t.Stack.Backend.LocksElsewhere() {
-		return []report.Finding{report.Find(report.Warning, report.LockLeft), report.Find(report.Warning, report.LockElsewhere, "stack", t.Stack.Path)}
+func (x *execution) freeLock(ctx context.Context, began, ended time.Time) {
+	s := x.target.Stack
+	if s.Backend.LocksElsewhere() {
+		x.note(report.Find(report.Warning, report.LockLeft), report.Find(report.Warning, report.LockElsewhere, "stack", s.Name))
+		return
 	}
-	lock, err := store.Lock(ctx, t.Stack.Backend.Key)
+	lock, err := x.state.Lock(ctx)
 	if lock != nil && lock.Created.After(began) && lock.Created.Before(ended) {
-		err = store.Unlock(ctx, t.Stack.Backend.Key, lock.ID)
+		err = x.state.Unlock(ctx, lock.ID)
 	}
 	if err != nil {
-		return []report.Finding{report.Find(report.Warning, report.LockLeft, "stack", t.Stack.Path).Showing(r.Secrets.Hide(err.Error()))}
+		x.note(report.Find(report.Warning, report.LockLeft, "stack", s.Name).Showing(err.Error()))
 	}
-	return nil
-}
-
-// locking says whether the tool should lock, and warns where a lock would protect nothing.
-func (r *run) locking(ctx context.Context, store *state.Store, backend stack.Backend) (bool, []report.Finding, error) {
-	warn := func(why string) []report.Finding {
-		return []report.Finding{report.Find(report.Warning, report.NoLocking, "why", why)}
-	}
-	// Also with no lock: a store that refuses the stack's settings must do so before anything is made.
-	switch locking, err := store.Probe(ctx, state.Folder(r.Env.Environment)); {
-	case err != nil:
-		return false, nil, fmt.Errorf("try a write to the state's bucket: %w", err)
-	case backend.CannotLock: // the plan says so
-	case !backend.Locks && backend.LocksElsewhere():
-	case !backend.Locks:
-		return true, warn("off"), nil
-	case locking == state.Rejected:
-		return false, warn("rejected"), nil
-	case locking == state.Ignored:
-		return true, warn("ignored"), nil
-	}
-	return true, nil, nil
 }

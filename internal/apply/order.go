@@ -2,38 +2,40 @@ package apply
 
 import (
 	"gitlab.com/tofubot/tofubot/internal/gate"
+	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/stack"
-	"gitlab.com/tofubot/tofubot/internal/state"
+	"gitlab.com/tofubot/tofubot/internal/thread"
 )
 
 // waves groups the targets so that each comes in a later group than all it depends on.
 func waves(set *stack.Set, targets []Target) [][]Target {
-	byPath := map[string]Target{}
+	byName := map[string]Target{}
 	for _, t := range targets {
-		byPath[t.Stack.Path] = t
+		byName[t.Stack.Name] = t
 	}
 	var groups [][]Target
 	// free is the first group that a stack's dependents may be in.
 	free := map[string]int{}
 	for _, s := range set.Stacks {
 		for _, upstream := range s.DependsOn {
-			free[s.Path] = max(free[s.Path], free[upstream])
+			free[s.Name] = max(free[s.Name], free[upstream])
 		}
-		if t, ok := byPath[s.Path]; ok {
-			if free[s.Path] == len(groups) {
+		if t, ok := byName[s.Name]; ok {
+			if free[s.Name] == len(groups) {
 				groups = append(groups, nil)
 			}
-			groups[free[s.Path]] = append(groups[free[s.Path]], t)
-			free[s.Path]++
+			groups[free[s.Name]] = append(groups[free[s.Name]], t)
+			free[s.Name]++
 		}
 	}
 	return groups
 }
 
 // afterUpstream picks the targets that can go ahead, given what became of the earlier ones.
-func (r *run) afterUpstream(targets []Target, statuses map[string]report.Status) (ready []Target, skipped []state.Message) {
+func (r *run) afterUpstream(targets []Target, statuses map[string]report.Status) (ready []Target, skipped []ledger.Message) {
 	for _, t := range targets {
+		t.Threads = thread.Join(t.Threads, r.Ledger.Ledger().Stacks[t.Stack.Name].Recheck.Threads)
 		applied, stopped := "", ""
 		for _, upstream := range t.Stack.DependsOn {
 			switch status := statuses[upstream]; {
@@ -44,17 +46,16 @@ func (r *run) afterUpstream(targets []Target, statuses map[string]report.Status)
 			}
 		}
 		switch {
-		case stopped != "" && t.Follower && applied == "" && statuses[stopped] == report.Waiting:
+		case stopped != "" && t.DependentOnly && applied == "" && statuses[stopped] == report.Waiting:
 			// Nothing it reads has changed, so there is nothing to tell; its own dependents still wait.
-			statuses[t.Stack.Path] = report.Waiting
+			statuses[t.Stack.Name] = report.Waiting
 		case stopped != "":
-			unplanned := report.Stack{Path: t.Stack.Path, Postponed: true}
-			skipped = append(skipped, r.message(t, r.waiting(t, unplanned, report.Refuse(report.UpstreamStopped, "upstream", stopped))))
-		case !t.Follower || applied != "":
-			if t.Follower {
-				t.Review = gate.Unreviewed(report.Refuse(report.UpstreamChanged, "upstream", applied))
+			unplanned := report.Stack{Path: t.Stack.Name, Postponed: true}
+			skipped = append(skipped, ledger.Message{Origin: r.Origin, Threads: t.Threads, Outcome: r.outcome(t, report.Waiting, unplanned, report.Refuse(report.UpstreamStopped, "upstream", stopped))})
+		case !t.DependentOnly || applied != "":
+			if applied != "" && (t.DependentOnly || t.AppliedBeforeMerge) {
+				t.AppliedBeforeMerge, t.Review = false, gate.Unreviewed(report.Refuse(report.UpstreamChanged, "upstream", applied))
 			}
-			t.Threads = state.JoinThreads(t.Threads, r.Book.Ledger().Stacks[t.Stack.Path].Recheck.Threads)
 			ready = append(ready, t)
 		}
 	}

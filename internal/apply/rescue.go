@@ -7,71 +7,63 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"gitlab.com/tofubot/tofubot/internal/backend"
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/stack"
-	"gitlab.com/tofubot/tofubot/internal/state"
+	"gitlab.com/tofubot/tofubot/internal/text"
 )
 
 const rescueFolder = ".tofubot/rescue"
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9]+`)
 
-// secure saves a state that the tool could not upload. If it is not in the store afterwards, secure
-// returns where it is.
-func (r *run) secure(ctx context.Context, t Target, g guard, errored []byte, o *report.Outcome) (rescue string) {
-	failure := errors.New("tofubot uploads only to S3")
-	if g.watcher != nil {
-		g.watcher.Stop()
-	}
+// rescueState saves a state that the tool could not upload. If it is not in the store afterwards, it returns where it is.
+func (x *execution) rescueState(ctx context.Context, errored []byte) (file string) {
 	if errored == nil {
 		return ""
 	}
+	name := x.target.Stack.Name
 	// The tool's own advice names a file that ends with the job.
-	o.Diagnostics = slices.DeleteFunc(o.Diagnostics, func(d report.Diagnostic) bool { return strings.Contains(d.Detail, "state push errored.tfstate") })
+	x.outcome.Diagnostics = slices.DeleteFunc(x.outcome.Diagnostics, func(d report.Diagnostic) bool { return strings.Contains(d.Detail, "state push errored.tfstate") })
 	// The file comes first: the runner may kill us during the retries.
-	file := path.Join(rescueFolder, r.Env.Environment+"-"+strings.Trim(unsafeInName.ReplaceAllString(t.Stack.Path, "-"), "-")+"-"+report.ID(t.Stack.Path)[:6]+".tfstate.age")
-	variable, passphrase := "TOFUBOT_RESCUE_PASSPHRASE", cmp.Or(r.Env.RescuePassphrase, r.Env.Token)
-	if r.Env.RescuePassphrase == "" {
+	file = path.Join(rescueFolder, x.Env.Environment+"-"+strings.Trim(unsafeInName.ReplaceAllString(name, "-"), "-")+"-"+report.ID(name)[:6]+".tfstate.age")
+	variable, passphrase := "TOFUBOT_RESCUE_PASSPHRASE", cmp.Or(x.Env.RescuePassphrase, x.Env.Token)
+	if x.Env.RescuePassphrase == "" {
 		variable = "TOFUBOT_TOKEN"
 	}
-	sealed, sealErr := state.Seal(errored, passphrase, filepath.Join(r.Root, file))
-	if g.watcher != nil {
-		if failure = g.watcher.Repush(ctx, errored); failure == nil {
-			o.Findings = append(o.Findings, report.Find(report.Warning, report.StateRepushed))
-			_ = os.Remove(filepath.Join(r.Root, file)) // at worst it stays, encrypted
-			return ""
-		}
+	sealed, sealErr := x.Vault.Seal(errored, passphrase, file)
+	failure := x.guard.Upload(ctx, errored)
+	if failure == nil {
+		x.note(report.Find(report.Warning, report.StateRepushed))
+		x.Vault.Remove(file)
+		return ""
 	}
 	kind := report.StateRescued
 	if sealErr != nil {
 		kind, failure = report.StateStranded, errors.Join(failure, sealErr)
-		r.Logf("The state of %s, encrypted with age, in base64:\n%s", t.Stack.Path, base64.StdEncoding.EncodeToString(sealed))
+		x.Logf("The state of %s, encrypted with age, in base64:\n%s", name, base64.StdEncoding.EncodeToString(sealed))
 	}
-	finding := report.Refuse(kind, "stack", t.Stack.Path, "file", file, "variable", variable,
-		"job", r.Env.JobURL, "overwritten", errors.Is(failure, state.ErrConflict))
-	o.Findings = append(o.Findings, finding.Showing(r.Secrets.Hide(failure.Error())), r.restoreSteps(t.Stack, g.store, file, errored))
+	x.note(report.Refuse(kind, "stack", name, "file", file, "variable", variable, "job", x.Env.JobURL,
+		"overwritten", errors.Is(failure, backend.ErrConflict)).Showing(failure.Error()), x.restoreSteps(file, errored))
 	return file
 }
 
 // restoreSteps keeps the decrypted state out of the clone, where it could be committed.
-func (r *run) restoreSteps(s *stack.Stack, store *state.Store, file string, errored []byte) report.Finding {
+func (x *execution) restoreSteps(file string, errored []byte) report.Finding {
 	const plain = `"$HOME/rescued.tfstate"`
+	name := x.target.Stack.Name
 	// The lock may be the one that the failed apply could not release.
-	upload := fmt.Sprintf("TOFUBOT_ENVIRONMENT=%s tofubot exec -d %s -- state push -lock=false %s", r.Env.Environment, state.ShellWord(s.Path), plain)
+	upload := fmt.Sprintf("TOFUBOT_ENVIRONMENT=%s tofubot exec -d %s -- state push -lock=false %s", x.Env.Environment, text.ShellWord(name), plain)
 	var content struct {
 		Encrypted string `json:"encrypted_data"`
 	}
 	// OpenTofu's "state push" cannot read a state that OpenTofu has encrypted.
-	if json.Unmarshal(errored, &content) == nil && content.Encrypted != "" && store != nil {
-		upload = store.UploadByHand(plain, s.Backend.Key)
+	if json.Unmarshal(errored, &content) == nil && content.Encrypted != "" {
+		upload = cmp.Or(x.guard.UploadByHand(plain), upload)
 	}
-	steps := fmt.Sprintf("age --decrypt --output %s %s\n%s\nrm %[1]s", plain, file, upload)
-	return report.Find(report.Warning, report.RestoreSteps, "stack", s.Path).Showing(r.Secrets.Hide(steps))
+	return report.Find(report.Warning, report.RestoreSteps, "stack", name).Showing(fmt.Sprintf("age --decrypt --output %s %s\n%s\nrm %[1]s", plain, file, upload))
 }

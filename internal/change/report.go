@@ -9,6 +9,7 @@ import (
 
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/secret"
+	"gitlab.com/tofubot/tofubot/internal/stack"
 	"gitlab.com/tofubot/tofubot/internal/text"
 )
 
@@ -28,21 +29,9 @@ type Options struct {
 	Harm map[string]report.Kind
 
 	// The rest may be nil where there is only a plan's JSON.
-	Code     Code
+	Code     stack.Code
 	Ledger   *Ledger
 	Upstream Upstream
-}
-
-// Code tells what the plan's JSON leaves out of a stack's code.
-type Code interface {
-	// References lists what each local and each dynamic block refers to.
-	References() map[string][]string
-	// Hashed lists, by the same names and for every argument and output, what goes through a hash function.
-	Hashed() map[string][]string
-	// Provisioners and Provider write down the values that the repository gives to an instance's
-	// provisioners, and to a provider block.
-	Provisioners(address string, creating, destroying bool) string
-	Provider(key string) string
 }
 
 // Reading is a plan whose secrets are known.

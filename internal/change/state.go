@@ -2,6 +2,7 @@ package change
 
 import (
 	"cmp"
+	"slices"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
@@ -101,4 +102,9 @@ func Outputs(state *tfjson.State, o Options) map[string]string {
 		shown[s.Name] = newDisplay(o.Secrets, func(secret.Origin) {}).inline(v.field(""))
 	}
 	return shown
+}
+
+// IsEmpty reports whether a state manages no resource.
+func IsEmpty(state *tfjson.State) bool {
+	return !slices.ContainsFunc(stateSubjects(state), func(s *subject) bool { return s.Mode == tfjson.ManagedResourceMode })
 }

@@ -43,6 +43,7 @@ type Env struct {
 	Freeze        string `env:"CI_DEPLOY_FREEZE"`
 	MergeRequest  int64  `env:"CI_MERGE_REQUEST_IID"`
 	SourceCommit  string `env:"CI_MERGE_REQUEST_SOURCE_BRANCH_SHA"`
+	Target        string `env:"CI_MERGE_REQUEST_TARGET_BRANCH_NAME"`
 	PipelineID    int64  `env:"CI_PIPELINE_ID"`
 	JobID         int64  `env:"CI_JOB_ID"`
 	JobToken      string `env:"CI_JOB_TOKEN"`
@@ -51,6 +52,8 @@ type Env struct {
 	JobStartedAt  string `env:"CI_JOB_STARTED_AT"`
 	Shard         int    `env:"CI_NODE_INDEX"`
 	Shards        int    `env:"CI_NODE_TOTAL"`
+	JobName       string `env:"CI_JOB_NAME"`
+	Schedule      string `env:"CI_PIPELINE_SCHEDULE_DESCRIPTION"`
 	Payload       string `env:"TRIGGER_PAYLOAD"`
 }
 
@@ -72,6 +75,24 @@ func ParseEnv(ctx context.Context, lookUp func(string) (string, bool)) (Env, err
 
 // InCI reports whether this is a GitLab CI job.
 func (e Env) InCI() bool { return e.GitLabCI != "" }
+
+// Work names the command that this job is for: by the end of its name, as the component names jobs, or else by its pipeline.
+func (e Env) Work() string {
+	switch named := e.JobName[strings.LastIndexByte(e.JobName, ':')+1:]; {
+	case e.MergeRequest != 0:
+		return "plan"
+	case named == "apply", named == "command", named == "drift":
+		return named
+	case e.Source == "trigger", e.Source == "schedule" && strings.Contains(strings.ToLower(e.Schedule), "tofubot command"):
+		return "command"
+	case e.Source == "schedule":
+		return "drift"
+	}
+	return "apply"
+}
+
+// Frozen reports whether the job runs in a deploy freeze.
+func (e Env) Frozen() bool { return e.Freeze != "" && e.Freeze != "false" }
 
 // GitLabURL is the address of the API, or of the server.
 func (e Env) GitLabURL() string { return cmp.Or(e.APIURL, e.ServerURL) }

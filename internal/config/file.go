@@ -146,6 +146,14 @@ func problemsError(problems []string) error {
 // Environments lists the environments that the file names, in its order.
 func (f *File) Environments() []string { return f.names }
 
+// EnvironmentsOr lists the environments that the file names, or else the job's own.
+func (f *File) EnvironmentsOr(own string) []string {
+	if len(f.names) == 0 {
+		return []string{own}
+	}
+	return f.names
+}
+
 // Default names the environment that takes commands with no -e. With none listed, that is the job's own.
 func (f *File) Default(own string) string { return cmp.Or(f.defaultName, own) }
 

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/agext/levenshtein"
@@ -124,13 +125,19 @@ func checkMapping(node *yaml.Node, t reflect.Type, parent string) []string {
 	return problems
 }
 
+var fieldsOfType sync.Map
+
 func fieldsByKey(t reflect.Type) map[string]reflect.StructField {
+	if known, ok := fieldsOfType.Load(t); ok {
+		return known.(map[string]reflect.StructField)
+	}
 	fields := map[string]reflect.StructField{}
 	for _, field := range reflect.VisibleFields(t) {
 		if !field.Anonymous {
 			fields[field.Tag.Get("yaml")] = field
 		}
 	}
+	fieldsOfType.Store(t, fields)
 	return fields
 }
 

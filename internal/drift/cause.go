@@ -6,10 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"gitlab.com/tofubot/tofubot/internal/gate"
-	"gitlab.com/tofubot/tofubot/internal/openstack"
+	"gitlab.com/tofubot/tofubot/internal/backend"
+	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/state"
 )
 
 // Check is the result of looking at one stack.
@@ -23,31 +22,25 @@ type Check struct {
 	Unapplied []report.Finding `json:"unapplied,omitempty"`
 }
 
-// Activity is what else happens to a stack while it is checked.
-type Activity struct {
-	Held, JobRunning, Ahead bool
-	Lock                    *state.Lock
-	Started                 time.Time // of the check
-}
-
 // An operator's apply holds its lock for less than this. An older lock was left behind, and must not hide drift.
 const liveLock = 3 * time.Hour
 
-// Busy reports whether the stack's plan may show someone's work in progress.
-func Busy(e state.Entry, a Activity) bool {
-	byOperator := a.Lock != nil && !e.Unfinished() && a.Started.Sub(a.Lock.Created) < liveLock
-	return a.Held || a.JobRunning || a.Ahead || byOperator || e.Attempt.At.After(a.Started)
+// Busy reports whether a plan that began at a time may show someone's work in progress.
+func Busy(s ledger.Status, lock *backend.Lock, started time.Time) bool {
+	byOperator := lock != nil && !s.Entry.Unfinished() && started.Sub(lock.Created) < liveLock
+	return s.Held() || s.Running || s.NewerApplied || byOperator || s.Entry.Attempt.At.After(started)
 }
 
 // Unapplied names what the branch has and the stack lacks, and the reverse.
-func Unapplied(e state.Entry, pending []gate.Landing, holder gate.Holder) []report.Finding {
+func Unapplied(s ledger.Status) []report.Finding {
 	var causes []report.Finding
-	for _, l := range pending {
-		if l.MergeRequest == 0 || l.MergeRequest != e.Hold.MergeRequest || l.Head != e.Hold.Head {
-			causes = append(causes, report.Find(report.Warning, report.MergedNotApplied, "mr", l.MergeRequest, "commit", l.Commit))
+	e := s.Entry
+	for _, m := range s.Unapplied {
+		if !e.Hold.Applied(m) {
+			causes = append(causes, report.Find(report.Warning, report.MergedNotApplied, "mr", m.MergeRequest, "commit", m.Commit))
 		}
 	}
-	if e.Hold.MergeRequest != 0 && !holder.Landed {
+	if e.Hold.MergeRequest != 0 && s.Holder.Merge == nil {
 		causes = append(causes, report.Find(report.Warning, report.AppliedNotMerged, "mr", e.Hold.MergeRequest))
 	}
 	if e.Recheck.Upstream != "" {
@@ -55,6 +48,15 @@ func Unapplied(e state.Entry, pending []gate.Landing, holder gate.Holder) []repo
 	}
 	return causes
 }
+
+// OfOrphan is the check of a stack that has resources and no code on the branch.
+func OfOrphan(o ledger.Orphan) Check {
+	causes := Unapplied(ledger.Status{Entry: ledger.Entry{Hold: ledger.Hold{MergeRequest: o.Unmerged}}})
+	return Check{Stack: report.Stack{Path: o.Name}, Orphan: true, Unapplied: append(causes, o.Warning())}
+}
+
+// Outlasts reports whether there is drift that an apply does not undo.
+func (c Check) Outlasts() bool { return c.Stack.Has(report.StrayRule) }
 
 // Failed reports whether the check gave no answer.
 func (c Check) Failed() bool {
@@ -73,7 +75,7 @@ func (c Check) Causes() []report.Finding {
 		return c.Unapplied
 	}
 	var causes []report.Finding
-	if len(c.Stack.Outside) > 0 && c.Changes() || c.Stack.Has(openstack.StrayRule) {
+	if len(c.Stack.Outside) > 0 && c.Changes() || c.Stack.Has(report.StrayRule) {
 		causes = append(causes, report.Find(report.Warning, report.ChangedOutside))
 	}
 	if !c.Changes() {
@@ -98,7 +100,7 @@ func (c Check) Fingerprint() string {
 	}
 	parts := []string{sum.String()}
 	for _, f := range c.Stack.Findings {
-		if f.Kind == openstack.StrayRule {
+		if f.Kind == report.StrayRule {
 			parts = append(parts, f.Args["id"])
 		}
 	}
@@ -148,7 +150,7 @@ func DropOwned(checks []Check) {
 	}
 	for i := range checks {
 		checks[i].Stack.Findings = slices.DeleteFunc(checks[i].Stack.Findings, func(f report.Finding) bool {
-			return f.Kind == openstack.StrayRule && owned[f.Args["id"]]
+			return f.Kind == report.StrayRule && owned[f.Args["id"]]
 		})
 	}
 }

@@ -5,11 +5,12 @@ import (
 	"testing"
 	"time"
 
+	"gitlab.com/tofubot/tofubot/internal/backend"
 	"gitlab.com/tofubot/tofubot/internal/change"
+	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/openstack"
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/secret"
-	"gitlab.com/tofubot/tofubot/internal/state"
 )
 
 var yesterday, today = time.Date(2026, 1, 1, 3, 10, 0, 0, time.UTC), time.Date(2026, 1, 2, 3, 10, 0, 0, time.UTC)
@@ -35,7 +36,7 @@ func TestDecide(t *testing.T) {
 		"closed and muted":        {issue(false, true, "a"), "a", Leave, yesterday},
 		"muted, and changed":      {issue(false, true, "a"), "b", Reopen, yesterday},
 		"muted, and upgraded":     {upgraded, "a", Leave, yesterday},
-		"closed, and then gone":   {issue(false, false, "a"), "", Settle, yesterday},
+		"closed, and then gone":   {issue(false, false, "a"), "", ClearFingerprint, yesterday},
 		"back after it was gone":  {issue(false, false, ""), "a", Reopen, today},
 		"a person reopened it ok": {issue(true, false, ""), "", Leave, yesterday},
 	} {
@@ -75,20 +76,21 @@ func TestAStrayRuleIsDriftUnlessAnotherStackOwnsIt(t *testing.T) {
 }
 
 func TestOnlyWorkInProgressHidesDrift(t *testing.T) {
-	killed := state.Entry{Attempt: state.Attempt{Status: report.Started, At: yesterday}}
+	killed := ledger.Entry{Attempt: ledger.Attempt{Status: report.Started, At: yesterday}}
 	for name, test := range map[string]struct {
-		entry    state.Entry
-		activity Activity
-		want     bool
+		entry   ledger.Entry
+		running bool
+		lock    *backend.Lock
+		want    bool
 	}{
-		"applied earlier":          {entry: state.Entry{Attempt: state.Attempt{At: yesterday}}},
-		"applied during the check": {entry: state.Entry{Attempt: state.Attempt{At: today.Add(time.Second)}}, want: true},
-		"being applied":            {entry: killed, activity: Activity{JobRunning: true}, want: true},
-		"a killed job's lock":      {entry: killed, activity: Activity{Lock: &state.Lock{Created: today}}},
-		"an operator's lock":       {activity: Activity{Lock: &state.Lock{Created: today}}, want: true},
-		"a forgotten lock":         {activity: Activity{Lock: &state.Lock{Created: yesterday}}},
+		"applied earlier":          {entry: ledger.Entry{Attempt: ledger.Attempt{At: yesterday}}},
+		"applied during the check": {entry: ledger.Entry{Attempt: ledger.Attempt{At: today.Add(time.Second)}}, want: true},
+		"being applied":            {entry: killed, running: true, want: true},
+		"a killed job's lock":      {entry: killed, lock: &backend.Lock{Created: today}},
+		"an operator's lock":       {lock: &backend.Lock{Created: today}, want: true},
+		"a forgotten lock":         {lock: &backend.Lock{Created: yesterday}},
 	} {
-		if test.activity.Started = today; Busy(test.entry, test.activity) != test.want {
+		if Busy(ledger.Status{Entry: test.entry, Running: test.running}, test.lock, today) != test.want {
 			t.Errorf("%s: want %v", name, test.want)
 		}
 	}

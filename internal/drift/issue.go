@@ -17,9 +17,9 @@ type Step int
 
 // The steps. All from Change on add one note.
 const (
-	Leave  Step = iota
-	Create      // there is no issue yet
-	Settle      // someone closed it, and the drift is gone too
+	Leave            Step = iota
+	Create                // there is no issue yet
+	ClearFingerprint      // someone closed it, and the drift is gone too
 	Change
 	Reopen
 	Close
@@ -51,7 +51,7 @@ func Decide(issue *Issue, stack, fingerprint string, now time.Time) (Step, repor
 	case fingerprint == "" && issue.Open:
 		return Close, next
 	case fingerprint == "":
-		return Settle, next
+		return ClearFingerprint, next
 	case issue.Open:
 		return Change, next
 	}

@@ -17,15 +17,19 @@ type Commenter struct {
 	AccessLevel int
 	Written     time.Time
 	Now         time.Time
+	// MaybeEdited is set if the comment may not have been a command when it was written.
+	MaybeEdited bool
 }
 
-// MayCommand refuses a commenter below the role, and a stale command.
+// MayCommand refuses a commenter below the role, and a stale or edited command.
 func MayCommand(c Commenter, role string) []report.Refusal {
 	switch {
 	case c.AccessLevel < accessLevels[role]:
 		return []report.Refusal{report.Refuse(report.RoleTooLow, "role", role)}
 	case c.Now.Sub(c.Written) > MaxCommandAge:
 		return []report.Refusal{report.Refuse(report.CommandTooOld)}
+	case c.MaybeEdited:
+		return []report.Refusal{report.Refuse(report.CommandEdited)}
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -10,38 +9,60 @@ import (
 )
 
 // Compare refuses a plan unless exactly that plan was reviewed, and then marks what is new in it.
-func (r Review) Compare(plan *report.Stack) []report.Refusal {
+// Otherwise it returns the shares of the merges in the plan's digest.
+func (r Review) Compare(plan *report.Stack) (shares []report.Digest, refusals []report.Refusal) {
 	if len(plan.Changes) == 0 {
-		return nil
+		return nil, nil
 	}
-	if len(r.accepted) == 0 {
-		return []report.Refusal{r.lacking}
+	if !r.newest {
+		return nil, []report.Refusal{r.lacking}
 	}
-	for _, shown := range r.accepted {
-		if addsUpTo(shown, plan.Digest()) && len(otherTerms(shown, plan)) == 0 && len(misplaced(shown, plan)) == 0 {
-			return nil
+	// The newest plan shows all, if it was made after the other merges.
+	ways := [][]reviewed{r.shown[len(r.shown)-1:]}
+	if r.whole {
+		ways = slices.Insert(ways, 0, r.shown)
+	}
+	for _, shown := range ways {
+		if shares, found := r.shares(shown, plan.Digest()); found && len(otherTerms(shown, plan)) == 0 && len(misplaced(shown, plan)) == 0 {
+			return shares, nil
 		}
 	}
-	widest := r.accepted[len(r.accepted)-1]
-	refusals := otherTerms(widest, plan)
+	refusals = otherTerms(ways[0], plan)
 	sameKey := len(refusals) == 0 || refusals[0].Kind == report.ProviderDiffers
-	if sameKey && (len(refusals) == 0 || !addsUpTo(widest, plan.Digest())) {
+	if _, addsUp := r.shares(ways[0], plan.Digest()); sameKey && (len(refusals) == 0 || !addsUp) {
 		refusals = append(refusals, r.differences(plan))
 	}
-	return refusals
+	return nil, refusals
 }
 
-// addsUpTo allows for a job that holds the secrets in the state, where the plan job held others.
-func addsUpTo(shown []report.Shown, digest report.Digest) bool {
-	var all, ifSecretsStay report.Digest
-	for _, s := range shown {
-		all, ifSecretsStay = all.Add(s.Digest), ifSecretsStay.Add(*cmp.Or(s.IfSecretsStay, &s.Digest))
+// Explain accounts for the reviewed changes that an empty plan lacks: it names the job that applied them,
+// and refuses if there is none.
+func (r Review) Explain(plan *report.Stack) []report.Finding {
+	if !r.newest || len(otherTerms(r.shown, plan)) > 0 || r.shown[0].At.Before(r.failedAt) {
+		return nil
 	}
-	return digest == all || digest == ifSecretsStay
+	jobURL, applied := "", ""
+	for _, apply := range r.applies {
+		if apply.At.After(r.shown[0].started) {
+			jobURL, applied = apply.JobURL, applied+" "+apply.Changes
+		}
+	}
+	shown := r.shown
+	if !r.whole {
+		shown = shown[len(shown)-1:]
+	}
+	if _, cancelOut := (Review{}).shares(shown, report.Digest{}); cancelOut {
+		return nil
+	}
+	_, addsUp := r.shares(shown, report.Digest{})
+	if !addsUp && slices.ContainsFunc(shown, func(s reviewed) bool { return !s.Within(applied) }) {
+		return []report.Finding{report.Refuse(report.ChangesGone)}
+	}
+	return []report.Finding{report.Find(report.Note, report.AppliedSince, "job", jobURL)}
 }
 
 // otherTerms says how the plan was made on other terms than the shown ones. An empty plan is empty on any.
-func otherTerms(shown []report.Shown, plan *report.Stack) (refusals []report.Refusal) {
+func otherTerms(shown []reviewed, plan *report.Stack) (refusals []report.Refusal) {
 	reviewed := map[string]string{}
 	for _, s := range shown {
 		switch {
@@ -62,11 +83,11 @@ func otherTerms(shown []report.Shown, plan *report.Stack) (refusals []report.Ref
 	return refusals
 }
 
-func misplaced(shown []report.Shown, plan *report.Stack) map[int][]string {
+func misplaced(shown []reviewed, plan *report.Stack) map[int][]string {
 	all := map[int][]string{}
 	for _, s := range shown {
 		if s.Key == plan.Key {
-			maps.Copy(all, plan.Misplaced(s))
+			maps.Copy(all, plan.Misplaced(s.Shown))
 		}
 	}
 	return all
@@ -74,7 +95,11 @@ func misplaced(shown []report.Shown, plan *report.Stack) map[int][]string {
 
 // differences names what is new in the plan, or else what is gone from it.
 func (r Review) differences(plan *report.Stack) report.Refusal {
-	gone, elsewhere := plan.MarkNew(r.shown...), misplaced(r.shown, plan)
+	var all []report.Shown
+	for _, shown := range r.shown {
+		all = append(all, shown.Shown)
+	}
+	gone, elsewhere := plan.MarkNew(all...), misplaced(r.shown, plan)
 	var destroyed, others []string
 	lacking := map[string]map[string]string{}
 	for _, shown := range r.shown {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/state"
 )
 
 func compare(reviewed, fresh report.Stack, edits ...func(*report.Shown)) []report.Refusal {
@@ -17,7 +17,7 @@ func compare(reviewed, fresh report.Stack, edits ...func(*report.Shown)) []repor
 		edit(&shown)
 	}
 	r.Stacks["net"] = shown
-	return AfterMerge("net", state.Entry{}, []Landing{merged(1, *r)}).Compare(&fresh)
+	return refusalsOf(AfterMerge("net", ledger.Entry{}, []ledger.Merge{merged(1, *r)}), &fresh)
 }
 
 func TestPlansAreComparedOnTheSameTerms(t *testing.T) {
@@ -34,7 +34,7 @@ func TestPlansAreComparedOnTheSameTerms(t *testing.T) {
 	empty := record("head", 1)
 	empty.Stacks["net"] = report.Shown{At: minute(1)}
 	both := plan("a")
-	wantKinds(t, "an empty plan of format 1", AfterMerge("net", state.Entry{}, []Landing{merged(1, record("head", 1, "a")), merged(2, empty)}).Compare(&both))
+	wantKinds(t, "an empty plan of format 1", refusalsOf(AfterMerge("net", ledger.Entry{}, []ledger.Merge{merged(1, record("head", 1, "a")), merged(2, empty)}), &both))
 }
 
 func TestOnlyChangesThatSecretsCauseMayBeLeftOut(t *testing.T) {

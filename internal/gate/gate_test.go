@@ -6,9 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"gitlab.com/tofubot/tofubot/internal/backend"
 	"gitlab.com/tofubot/tofubot/internal/config"
+	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/state"
 )
 
 func minute(n int) time.Time { return time.Date(2026, 1, 1, 12, n, 0, 0, time.UTC) }
@@ -30,8 +31,13 @@ func record(commit string, at int, addresses ...string) report.Record {
 	return *report.NewRecord(commit, minute(at), plan(addresses...))
 }
 
-func merged(iid int64, records ...report.Record) Landing {
-	return Landing{Commit: "merge", MergeRequest: iid, Head: "head", MergedAt: minute(10), Records: records}
+func merged(iid int64, records ...report.Record) ledger.Merge {
+	return ledger.Merge{Commit: "merge", MergeRequest: iid, Head: "head", MergedAt: minute(10), Records: records}
+}
+
+func refusalsOf(r Review, plan *report.Stack) []report.Refusal {
+	_, refusals := r.Compare(plan)
+	return refusals
 }
 
 func wantKinds(t *testing.T, name string, refusals []report.Refusal, want ...report.Kind) {
@@ -50,28 +56,28 @@ func TestAfterMerge(t *testing.T) {
 	fresh := record("head", 1, "a")
 	fresh.Fresh = true
 	for name, test := range map[string]struct {
-		pending []Landing
-		entry   state.Entry
-		plan    report.Stack
-		want    report.Kind
+		merges []ledger.Merge
+		entry  ledger.Entry
+		plan   report.Stack
+		want   report.Kind
 	}{
-		"as reviewed":               {pending: []Landing{a}, plan: plan("a")},
-		"two add up":                {pending: []Landing{a, b}, plan: plan("b", "a")},
-		"the newest showed both":    {pending: []Landing{merged(1), merged(2, record("head", 2, "a", "b"))}, plan: plan("a", "b")},
-		"no changes need no record": {pending: []Landing{{Commit: "pushed"}}, plan: plan()},
-		"one was applied earlier":   {pending: []Landing{b, a}, entry: state.Entry{Hold: state.Hold{MergeRequest: 1, Head: "head"}}, plan: plan("b")},
-		"a subset":                  {pending: []Landing{merged(1, record("head", 1, "green", "-blue"))}, plan: plan("-blue"), want: report.PlanDiffers},
-		"only the older record":     {pending: []Landing{a, b}, plan: plan("a"), want: report.PlanDiffers},
-		"a replaced plan":           {pending: []Landing{merged(1, record("head", 1, "a"), record("head", 2, "b"))}, plan: plan("a"), want: report.PlanDiffers},
-		"the newest has no record":  {pending: []Landing{a, merged(2)}, plan: plan("a"), want: report.NoRecord},
-		"not the final head":        {pending: []Landing{merged(1, record("old", 1, "a"))}, plan: plan("a"), want: report.NoRecord},
-		"posted after the merge":    {pending: []Landing{merged(1, record("head", 11, "a"))}, plan: plan("a"), want: report.NoRecord},
-		"posted after a refusal":    {pending: []Landing{merged(1, fresh)}, plan: plan("a"), want: report.NoRecord},
-		"a direct push before":      {pending: []Landing{{Commit: "pushed"}, a}, plan: plan("a"), want: report.DirectPush},
-		"a failed apply since":      {pending: []Landing{a}, entry: state.Entry{Spent: minute(12)}, plan: plan("a"), want: report.PartlyApplied},
-		"a closed holder":           {entry: state.Entry{Hold: state.Hold{MergeRequest: 7}}, plan: plan("-a"), want: report.UndoesUnmerged},
+		"as reviewed":               {merges: []ledger.Merge{a}, plan: plan("a")},
+		"two add up":                {merges: []ledger.Merge{a, b}, plan: plan("b", "a")},
+		"the newest showed both":    {merges: []ledger.Merge{merged(1), merged(2, record("head", 2, "a", "b"))}, plan: plan("a", "b")},
+		"no changes need no record": {merges: []ledger.Merge{{Commit: "pushed"}}, plan: plan()},
+		"one was applied earlier":   {merges: []ledger.Merge{b, a}, entry: ledger.Entry{Hold: ledger.Hold{MergeRequest: 1, Head: "head"}}, plan: plan("b")},
+		"a subset":                  {merges: []ledger.Merge{merged(1, record("head", 1, "green", "-blue"))}, plan: plan("-blue"), want: report.PlanDiffers},
+		"only the older record":     {merges: []ledger.Merge{a, b}, plan: plan("a"), want: report.PlanDiffers},
+		"a replaced plan":           {merges: []ledger.Merge{merged(1, record("head", 1, "a"), record("head", 2, "b"))}, plan: plan("a"), want: report.PlanDiffers},
+		"the newest has no record":  {merges: []ledger.Merge{a, merged(2)}, plan: plan("a"), want: report.NoRecord},
+		"not the final head":        {merges: []ledger.Merge{merged(1, record("old", 1, "a"))}, plan: plan("a"), want: report.NoRecord},
+		"posted after the merge":    {merges: []ledger.Merge{merged(1, record("head", 11, "a"))}, plan: plan("a"), want: report.NoRecord},
+		"posted after a refusal":    {merges: []ledger.Merge{merged(1, fresh)}, plan: plan("a"), want: report.NoRecord},
+		"a direct push before":      {merges: []ledger.Merge{{Commit: "pushed"}, a}, plan: plan("a"), want: report.DirectPush},
+		"a failed apply since":      {merges: []ledger.Merge{a}, entry: ledger.Entry{FailedAt: minute(12)}, plan: plan("a"), want: report.PartlyApplied},
+		"a closed holder":           {entry: ledger.Entry{Hold: ledger.Hold{MergeRequest: 7}}, plan: plan("-a"), want: report.UndoesUnmerged},
 	} {
-		wantKinds(t, name, AfterMerge("net", test.entry, test.pending).Compare(&test.plan), test.want)
+		wantKinds(t, name, refusalsOf(AfterMerge("net", test.entry, test.merges), &test.plan), test.want)
 	}
 }
 
@@ -88,7 +94,7 @@ func TestForCommand(t *testing.T) {
 		"another plan stood":   {records: []report.Record{record("head", 1, "a"), record("head", 2, "b")}, want: report.PlanDiffers},
 		"an empty plan stood ": {records: []report.Record{record("head", 1)}, want: report.PlanDiffers},
 	} {
-		wantKinds(t, name, ForCommand("net", "head", minute(5), test.records).Compare(new(plan("a"))), test.want)
+		wantKinds(t, name, refusalsOf(ForCommand("net", ledger.Entry{}, "head", minute(5), test.records), new(plan("a"))), test.want)
 	}
 }
 
@@ -125,12 +131,12 @@ func TestApprovalsCountOncePerOtherUserAfterThePush(t *testing.T) {
 }
 
 func TestMoved(t *testing.T) {
-	old := Orphan{Path: "old", Contents: state.Contents{Addresses: []string{"a", "b", "c"}}}
-	wantKinds(t, "the same resources", Moved(plan("a", "b"), true, []Orphan{old}), report.StateMoved)
-	wantKinds(t, "one shared name", Moved(plan("a", "x"), true, []Orphan{old}))
-	wantKinds(t, "the state was copied", Moved(plan("a", "b"), false, []Orphan{old}))
-	wantKinds(t, "renamed, with encrypted state", Moved(plan("x"), true, []Orphan{{Path: "old", RenamedTo: "net"}}), report.StateMoved)
-	wantKinds(t, "its key changed", Moved(plan("x"), true, []Orphan{{Path: "net"}}), report.StateMoved)
+	old := ledger.Orphan{Name: "old", Contents: backend.Contents{Addresses: []string{"a", "b", "c"}}}
+	wantKinds(t, "the same resources", Moved(plan("a", "b"), true, []ledger.Orphan{old}), report.StateMoved)
+	wantKinds(t, "one shared name", Moved(plan("a", "x"), true, []ledger.Orphan{old}))
+	wantKinds(t, "the state was copied", Moved(plan("a", "b"), false, []ledger.Orphan{old}))
+	wantKinds(t, "renamed, with encrypted state", Moved(plan("x"), true, []ledger.Orphan{{Name: "old", RenamedTo: "net"}}), report.StateMoved)
+	wantKinds(t, "its key changed", Moved(plan("x"), true, []ledger.Orphan{{Name: "net"}}), report.StateMoved)
 }
 
 func TestOnlyALookUpAwaitsItsUpstream(t *testing.T) {
@@ -145,4 +151,30 @@ func TestOnlyALookUpAwaitsItsUpstream(t *testing.T) {
 	if AwaitUpstream(&failed, []string{"net"}, map[string]report.Stack{"net": plan("-a")}); !failed.Failed {
 		t.Error("it waits for an upstream that creates nothing")
 	}
+}
+
+func TestAPlanMayHoldAMergeThatIsAppliedSince(t *testing.T) {
+	shown := record("head", 2, "a", "b")
+	shown.Started = minute(1)
+	for name, test := range map[string]struct {
+		appliedAt int
+		want      report.Kind
+	}{"after the plan began": {appliedAt: 3}, "before it": {want: report.PlanDiffers}} {
+		e := ledger.Entry{Applies: []ledger.Apply{{At: minute(test.appliedAt), Shares: []report.Digest{plan("a").Digest()}}}}
+		wantKinds(t, name, refusalsOf(AfterMerge("net", e, []ledger.Merge{merged(2, shown)}), new(plan("b"))), test.want)
+	}
+}
+
+func TestACommandCoversNoLaterPush(t *testing.T) {
+	rules := config.Apply{BeforeMerge: true}
+	wantKinds(t, "pushed before", MayRun(OpenRequest{Head: "a", PushedHead: "a", PushedAt: minute(1)}, minute(2), rules))
+	wantKinds(t, "pushed after", MayRun(OpenRequest{Head: "a", PushedHead: "a", PushedAt: minute(3)}, minute(2), rules), report.PushedSince)
+	wantKinds(t, "not yet listed", MayRun(OpenRequest{Head: "b", PushedHead: "a", PushedAt: minute(1)}, minute(2), rules), report.PushedSince)
+}
+
+func TestWhoMayCommand(t *testing.T) {
+	wantKinds(t, "a Maintainer", MayCommand(Commenter{AccessLevel: 40}, "maintainer"))
+	wantKinds(t, "a Developer", MayCommand(Commenter{AccessLevel: 30}, "maintainer"), report.RoleTooLow)
+	wantKinds(t, "edited", MayCommand(Commenter{AccessLevel: 40, MaybeEdited: true}, "maintainer"), report.CommandEdited)
+	wantKinds(t, "stale", MayCommand(Commenter{AccessLevel: 40, Now: time.Time{}.Add(25 * time.Hour)}, "maintainer"), report.CommandTooOld)
 }

@@ -46,9 +46,5 @@ func protector(patterns []string) text.Wildcards {
 
 // Forewarn tells a reviewer that the guardrails will stop this plan.
 func Forewarn(plan report.Stack, g config.Guardrails) []report.Finding {
-	warnings := Guardrails(plan, g)
-	for i := range warnings {
-		warnings[i].Level = report.Warning
-	}
-	return warnings
+	return report.AsWarnings(Guardrails(plan, g)...)
 }

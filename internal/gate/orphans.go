@@ -1,31 +1,41 @@
 package gate
 
 import (
+	"maps"
 	"slices"
 
+	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/state"
+	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
-// Orphan is a state that holds resources, and that no stack uses any more.
-type Orphan struct {
-	Path, Bucket, Key string
-	Contents          state.Contents
-	// RenamedTo is the folder that git says the stack's files went to.
-	RenamedTo string
+// FromEmpty refuses, after a merge, a plan that builds from an empty state where another may hold its resources.
+func FromEmpty(plan report.Stack, startsEmpty, mayStartEmpty bool) []report.Refusal {
+	if !startsEmpty || mayStartEmpty || !slices.ContainsFunc(plan.Changes, func(c report.Change) bool { return c.Action == report.Create }) {
+		return nil
+	}
+	return []report.Refusal{report.Refuse(report.StartsEmpty)}
 }
 
-// Warning tells of the resources that the stack leaves behind.
-func (o Orphan) Warning() report.Finding {
-	return report.Find(report.Warning, report.StackRemoved, "stack", o.Path, "key", o.Key).Listing(o.Contents.Addresses)
+// SharedWith refuses a state that another environment's ledger names. It catches the environments that
+// .tofubot.yml does not list.
+func SharedWith(others map[string]ledger.Ledger, state stack.Address) []report.Refusal {
+	for _, environment := range slices.Sorted(maps.Keys(others)) {
+		for _, e := range others[environment].Stacks {
+			if e.Key != "" && e.State() == state && e.Inputs != "" {
+				return []report.Refusal{report.Refuse(report.StateTaken, "environment", environment, "key", e.Key)}
+			}
+		}
+	}
+	return nil
 }
 
 // Moved refuses a plan that starts from no state and would build an orphan's resources a second time.
-func Moved(plan report.Stack, startsEmpty bool, orphans []Orphan) []report.Refusal {
+func Moved(plan report.Stack, startsEmpty bool, orphans []ledger.Orphan) []report.Refusal {
 	var refusals []report.Refusal
 	for _, o := range orphans {
-		if startsEmpty && (o.Path == plan.Path || o.RenamedTo == plan.Path || rebuilds(plan, o.Contents.Addresses)) {
-			refusals = append(refusals, report.Refuse(report.StateMoved, "stack", plan.Path, "from", o.Path, "key", o.Key))
+		if startsEmpty && o.Unreadable == "" && (o.Name == plan.Path || o.RenamedTo == plan.Path || rebuilds(plan, o.Contents.Addresses)) {
+			refusals = append(refusals, report.Refuse(report.StateMoved, "stack", plan.Path, "from", o.Name, "key", o.State.Key))
 		}
 	}
 	return refusals

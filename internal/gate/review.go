@@ -5,74 +5,68 @@ import (
 	"slices"
 	"time"
 
+	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/state"
 )
-
-// Landing is a change that reached the branch: a merge request, or a direct push if MergeRequest is 0.
-type Landing struct {
-	Commit       string
-	MergeRequest int64
-	Head         string
-	MergedAt     time.Time
-	// Records are those that the bot's users posted on the merge request, for this environment.
-	Records []report.Record
-}
 
 // Review says which plans of one stack were shown for review.
 type Review struct {
-	// accepted holds the ways to a plan that may be applied: each is some shown plans, added up.
-	accepted [][]report.Shown
-	shown    []report.Shown
+	// shown holds those that count, oldest first.
+	shown []reviewed
+	// whole is set if every unapplied merge has one, and newest if the last has.
+	whole, newest bool
+	// applies are the stack's latest, and failedAt when one last stopped halfway.
+	applies  []ledger.Apply
+	failedAt time.Time
 	// lacking says why no plan is accepted.
 	lacking report.Refusal
+}
+
+// reviewed is a plan that was shown.
+type reviewed struct {
+	report.Shown
+	// started is when its job began, and mergedAt when its merge request was merged.
+	started, mergedAt time.Time
 }
 
 // Unreviewed accepts only a plan with no changes.
 func Unreviewed(why report.Refusal) Review { return Review{lacking: why} }
 
-// AfterMerge is the review for the landings, oldest first, that a stack has not had applied.
-func AfterMerge(stack string, e state.Entry, pending []Landing) Review {
-	pending = slices.DeleteFunc(slices.Clone(pending), func(l Landing) bool {
-		return l.MergeRequest != 0 && l.MergeRequest == e.Hold.MergeRequest && l.Head == e.Hold.Head
-	})
-	if len(pending) == 0 {
-		return Unreviewed(nothingLanded(e))
+// AfterMerge is the review for the merges, oldest first, that a stack has not had applied.
+func AfterMerge(stack string, e ledger.Entry, merges []ledger.Merge) Review {
+	merges = slices.DeleteFunc(slices.Clone(merges), e.Hold.Applied)
+	if len(merges) == 0 {
+		return Unreviewed(nothingMerged(e))
 	}
-	var r Review
-	var lacks bool
-	for _, l := range pending {
-		if l.MergeRequest == 0 {
-			return Unreviewed(report.Refuse(report.DirectPush, "commit", l.Commit))
+	r := Review{applies: e.Applies}
+	for _, m := range merges {
+		if m.MergeRequest == 0 {
+			return Unreviewed(report.Refuse(report.DirectPush, "commit", m.Commit, "rewrite", m.Rewrite))
 		}
-		shown, found := latest(l.Records, stack, func(record report.Record, s report.Shown) bool {
-			return !record.Fresh && record.Commit == l.Head && s.At.Before(l.MergedAt)
+		shown, found := latest(m.Records, stack, func(record report.Record, s report.Shown) bool {
+			return !record.Fresh && record.Commit == m.Head && s.At.Before(m.MergedAt)
 		})
-		switch lacks = !found || shown.At.Before(e.Spent); {
+		switch r.newest = found && !shown.At.Before(e.FailedAt); {
 		case !found:
-			r.lacking = report.Refuse(report.NoRecord, "mr", l.MergeRequest)
-		case lacks:
+			r.lacking = report.Refuse(report.NoRecord, "mr", m.MergeRequest)
+		case !r.newest:
 			r.lacking = report.Refuse(report.PartlyApplied)
 		default:
+			shown.mergedAt = m.MergedAt
 			r.shown = append(r.shown, shown)
 		}
 	}
-	if !lacks {
-		r.accepted = append(r.accepted, r.shown[len(r.shown)-1:])
-	}
-	if len(r.shown) == len(pending) {
-		r.accepted = append(r.accepted, r.shown)
-	}
+	r.whole = len(r.shown) == len(merges)
 	return r
 }
 
-func nothingLanded(e state.Entry) report.Refusal {
+func nothingMerged(e ledger.Entry) report.Refusal {
 	switch {
 	case e.Recheck.Upstream != "":
 		return report.Refuse(report.UpstreamChanged, "upstream", e.Recheck.Upstream)
 	case e.Hold.MergeRequest != 0:
 		return report.Refuse(report.UndoesUnmerged, "mr", e.Hold.MergeRequest)
-	case !e.Spent.IsZero():
+	case !e.FailedAt.IsZero():
 		return report.Refuse(report.PartlyApplied)
 	}
 	return report.Refuse(report.NothingShown)
@@ -80,7 +74,7 @@ func nothingLanded(e state.Entry) report.Refusal {
 
 // ForCommand is the review for an /apply written at a time. On an open merge request, only plans of its
 // head count; elsewhere head is empty.
-func ForCommand(stack, head string, written time.Time, records []report.Record) Review {
+func ForCommand(stack string, e ledger.Entry, head string, written time.Time, records []report.Record) Review {
 	ofHead := func(record report.Record, _ report.Shown) bool { return head == "" || record.Commit == head }
 	newest, found := latest(records, stack, ofHead)
 	if !found {
@@ -89,16 +83,18 @@ func ForCommand(stack, head string, written time.Time, records []report.Record) 
 	stood, found := latest(records, stack, func(record report.Record, s report.Shown) bool {
 		return ofHead(record, s) && s.At.Before(written)
 	})
-	if !found || !stood.Same(newest) {
+	if !found || !stood.Same(newest.Shown) {
 		return Unreviewed(report.Refuse(report.PlanAfterCommand))
 	}
-	return Review{accepted: [][]report.Shown{{stood}}, shown: []report.Shown{stood}}
+	return Review{shown: []reviewed{stood}, whole: true, newest: true, applies: e.Applies, failedAt: e.FailedAt}
 }
 
-func latest(records []report.Record, stack string, counts func(report.Record, report.Shown) bool) (newest report.Shown, found bool) {
+func latest(records []report.Record, stack string, counts func(report.Record, report.Shown) bool) (newest reviewed, found bool) {
 	for _, record := range records {
 		if shown, ok := record.Stacks[stack]; ok && counts(record, shown) && !shown.At.Before(newest.At) {
-			newest, found = shown, true
+			if newest, found = (reviewed{Shown: shown, started: record.Started}), true; record.Started.IsZero() {
+				newest.started = shown.At
+			}
 		}
 	}
 	return newest, found

@@ -2,92 +2,92 @@ package git
 
 import (
 	"context"
+	"fmt"
 	"os"
-	"path/filepath"
+	"slices"
+	"strings"
 )
 
-// Checkout makes the tracked files those of a commit, and detaches HEAD. Untracked files stay,
-// unless the commit has a file in their place.
-func (r *Repo) Checkout(ctx context.Context, sha string) error {
-	found, err := r.commits(ctx, sha)
-	if err == nil {
-		err = r.checkout(ctx, found[0])
+// Checkout makes the working tree a commit's, with its submodules and LFS files, and detaches HEAD.
+// Untracked files stay, unless the commit has a file in their place. So do edits to tracked files: it
+// refuses to undo one.
+func (r *Repo) Checkout(ctx context.Context, commit string) error {
+	found, err := r.commits(ctx, commit, "HEAD")
+	if err == nil && found[0] != found[1] {
+		err = r.move(ctx, found[1], found[0])
 	}
 	if err != nil {
 		return err
 	}
-	return r.updateSubmodules(ctx)
+	return r.fill(ctx)
 }
 
-func (r *Repo) checkout(ctx context.Context, sha string) error {
-	_, err := r.run(ctx, "checkout", "--quiet", "--force", "--detach", sha, "--")
+func (r *Repo) move(ctx context.Context, from, to string) error {
+	changed, err := r.fields(ctx, "diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=all", from, to, "--")
+	if err != nil {
+		return err
+	}
+	modified, edited, err := r.edits(ctx)
+	if err != nil {
+		return err
+	}
+	if at := slices.IndexFunc(edited, func(file string) bool { return slices.Contains(changed, file) }); at >= 0 {
+		return fmt.Errorf("this job has edited %s, and checking out the tree to plan would undo that; run `tofubot checkout` before the step that edits it", edited[at])
+	}
+	if len(modified) == 0 {
+		_, err = r.run(ctx, "checkout", "--quiet", "--force", "--detach", to, "--")
+		return err
+	}
+	// Without --force, git keeps the other edits, and refuses to replace any file that it does not know as committed.
+	root, err := os.OpenRoot(r.Root)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, file := range changed {
+		_ = root.Remove(file) // git names what is still in its way
+	}
+	_, err = r.run(ctx, "checkout", "--quiet", "--detach", to, "--")
 	return err
 }
 
-// updateSubmodules moves those that the runner has set up, which a checkout leaves at their old commits.
-func (r *Repo) updateSubmodules(ctx context.Context) error {
-	if _, err := os.Stat(filepath.Join(r.Root, ".gitmodules")); os.IsNotExist(err) {
-		return nil
+// edits lists the tracked files that git takes for modified, and those of them that someone has edited.
+// The others are LFS files, or only have line ends that .gitattributes would change.
+func (r *Repo) edits(ctx context.Context) (modified, edited []string, err error) {
+	entries, err := r.fields(ctx, "ls-files", "-z", "--modified", "--stage")
+	if err != nil || len(entries) == 0 {
+		return nil, nil, err
 	}
-	_, err := r.run(ctx, "submodule", "--quiet", "update", "--checkout", "--force", "--recursive")
-	return err
-}
-
-// Merge merges head into tip and leaves the result checked out. Where one holds the other, the result
-// is that one. After a conflict, tip is checked out and merged is empty.
-func (r *Repo) Merge(ctx context.Context, tip, head string) (merged string, conflicts []string, err error) {
-	pair, err := r.commits(ctx, tip, head)
-	if err != nil {
-		return "", nil, err
-	}
-	tip, head = pair[0], pair[1]
-	base, err := r.mergeBase(ctx, tip, head)
-	if err != nil {
-		return "", nil, err
-	}
-	// Passing through head clears the untracked files that would be in the merge's way.
-	if err := r.checkout(ctx, head); err != nil {
-		return "", nil, err
-	}
-	if base == tip {
-		return head, nil, r.updateSubmodules(ctx)
-	}
-	if err := r.checkout(ctx, tip); err != nil {
-		return "", nil, err
-	}
-	if _, err := r.run(ctx, "merge", "--quiet", "--ff", "--no-edit", "--no-gpg-sign", "--no-verify-signatures",
-		"--message", "Merge "+head, head); err != nil {
-		conflicts, _ = r.fields(ctx, "diff", "-z", "--name-only", "--diff-filter=U")
-		if len(conflicts) == 0 {
-			return "", nil, err
+	large, err := r.largeFiles(ctx)
+	for _, entry := range entries {
+		stage, file, _ := strings.Cut(entry, "\t")
+		if strings.HasPrefix(stage, submoduleMode) {
+			continue
 		}
-		return "", conflicts, r.checkout(ctx, tip)
+		if modified = append(modified, file); slices.Contains(large, file) {
+			continue
+		}
+		// One that was deleted has no hash, and is an edit too.
+		if hash, _ := r.line(ctx, "hash-object", "--no-filters", "--", file); hash != strings.Fields(stage)[1] {
+			edited = append(edited, file)
+		}
 	}
-	if merged, err = r.Head(ctx); err != nil {
-		return "", nil, err
-	}
-	return merged, nil, r.updateSubmodules(ctx)
+	return modified, edited, err
 }
 
-// Export writes a commit's files into dir. Unlike git archive, it obeys no export-ignore.
-func (r *Repo) Export(ctx context.Context, sha, dir string) error {
-	found, err := r.commits(ctx, sha)
-	if err != nil {
-		return err
-	}
-	if dir, err = filepath.Abs(dir); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return err
-	}
-	scratch, err := os.MkdirTemp("", "tofubot-index-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	// With dir as the working tree, the .gitattributes that count are the commit's own.
-	env := []string{"GIT_INDEX_FILE=" + filepath.Join(scratch, "index"), "GIT_WORK_TREE=" + dir}
-	_, err = r.do(ctx, call{args: []string{"read-tree", "--reset", "-u", "--no-recurse-submodules", found[0]}, env: env})
+const noteKey = "tofubot.prepared"
+
+// Remember keeps one line in the clone, for the job's later commands.
+func (r *Repo) Remember(ctx context.Context, note string) error {
+	_, err := r.run(ctx, "config", "--local", noteKey, note)
 	return err
+}
+
+// Recall returns what Remember was last given, in this job or in an earlier one that used the clone.
+func (r *Repo) Recall(ctx context.Context) (string, error) {
+	note, err := r.line(ctx, "config", "--local", "--get", noteKey)
+	if saidNo(err) {
+		return "", nil
+	}
+	return note, err
 }

@@ -71,20 +71,6 @@ func (r *Repo) Dirty(ctx context.Context) (bool, error) {
 	return len(changes) > 0, err
 }
 
-// Files lists the files that are tracked, or untracked and not ignored, in order.
-func (r *Repo) Files(ctx context.Context) ([]string, error) {
-	files, err := r.fields(ctx, slices.Concat(untracked, []string{"--cached"})...)
-	slices.Sort(files)
-	return slices.Compact(files), err
-}
-
-// Untracked lists those of Files that are in no commit, in order.
-func (r *Repo) Untracked(ctx context.Context) ([]string, error) {
-	files, err := r.fields(ctx, untracked...)
-	slices.Sort(files)
-	return files, err
-}
-
 // Tree maps each path of a commit to a text that changes with the file's mode and content.
 func (r *Repo) Tree(ctx context.Context, sha string) (map[string]string, error) {
 	found, err := r.commits(ctx, sha)

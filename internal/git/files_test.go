@@ -30,11 +30,13 @@ func TestChangedAndFiles(t *testing.T) {
 	origin.write("kept.tf", "2", "app/new ü.tf", "")
 	gives(t, true)(repo.Dirty(ctx))
 	gives(t, []git.Change{{Path: "kept.tf"}, {Path: "app/new ü.tf"}})(repo.Changed(ctx, "main", ""))
-	gives(t, []string{".gitignore", "app/new ü.tf", "kept.tf", "né.tf"})(repo.Files(ctx))
+	gives(t, git.Listing{
+		Files: []string{".gitignore", "app/new ü.tf", "kept.tf", "né.tf"}, Uncommitted: []string{"app/new ü.tf", "kept.tf"}, Missing: map[string]string{},
+	})(repo.List(ctx))
 
 	origin.commit("with the lock file")
-	files, err := repo.Files(ctx)
-	gives(t, true)(strings.Contains(strings.Join(files, " "), "app/.terraform.lock.hcl"), err)
+	listing, err := repo.List(ctx)
+	gives(t, true)(strings.Contains(strings.Join(listing.Files, " "), "app/.terraform.lock.hcl"), err)
 	gives(t, repo.Root)(folder{t, filepath.Join(origin.dir, "app")}.open().Root, nil)
 }
 

@@ -21,11 +21,13 @@ import (
 // ErrUnknown is wrapped by the errors about a commit or a branch that neither the clone nor origin has.
 var ErrUnknown = errors.New("no such commit or branch")
 
-// Repo is a clone with a working tree. Only Checkout and Merge change its files.
+// Repo is a clone with a working tree. Only Checkout changes its files.
 type Repo struct {
 	// Root is the absolute path of the working tree.
 	Root string
 
+	// failures says why Checkout could not fetch a submodule or an LFS file.
+	failures    map[string]string
 	shallowFile string
 	fetching    sync.Mutex // two fetches would fight over the shallow file
 }
@@ -35,6 +37,8 @@ var settings = []string{
 	"-c", "core.fsmonitor=false",
 	"-c", "safe.directory=*", // the runner clones as one user and runs the job as another
 	"-c", "merge.directoryRenames=false", // a file added to a folder that the other side renamed stays where it is
+	// The runner may have set git-lfs up outside the job's image. Checkout fetches LFS files by itself.
+	"-c", "filter.lfs.process=", "-c", "filter.lfs.smudge=", "-c", "filter.lfs.clean=", "-c", "filter.lfs.required=false",
 	"-c", "gc.auto=0",
 	"-c", "maintenance.auto=false",
 	"-c", "http.lowSpeedLimit=1",
@@ -71,12 +75,12 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 
 // call is one run of git.
 type call struct {
-	args, env []string
-	stdin     string
+	settings, args, env []string
+	stdin               string
 }
 
 func (r *Repo) do(ctx context.Context, c call) (string, error) {
-	cmd := exec.CommandContext(ctx, "git", slices.Concat(settings, c.args)...) // refs are resolved to hashes first
+	cmd := exec.CommandContext(ctx, "git", slices.Concat(settings, c.settings, c.args)...) // refs are resolved to hashes first
 	cmd.Dir, cmd.WaitDelay = r.Root, 5*time.Second
 	// Inside a git hook these name the caller's repository, which need not be ours.
 	inherited := slices.DeleteFunc(config.ChildEnviron(), func(v string) bool {

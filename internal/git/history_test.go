@@ -20,13 +20,15 @@ func TestMergeOfAnOldBranchFromAShallowClone(t *testing.T) {
 	tip := origin.pad(80)
 
 	clone, repo := origin.clone("main")
-	clone.write("secret.tfvars", "kept", "mine.tf", "in the way", "a.tf", "edited by an earlier job")
+	clone.write("secret.tfvars", "kept", "mine.tf", "in the way")
 	ctx := t.Context()
 	gives(t, tip)(repo.FetchBranch(ctx, "main"))
 	gives(t, head)(repo.FetchMergeRequest(ctx, 7))
 	merged, conflicts, err := repo.Merge(ctx, tip, head)
 	gives(t, []string(nil))(conflicts, err)
-	gives(t, merged)(repo.Head(ctx))
+	again, _, err := repo.Merge(ctx, tip, head)
+	gives(t, merged)(again, err)
+	check(t, repo.Checkout(ctx, merged))
 	gives(t, "a mine newer kept")(clone.read("a.tf")+" "+clone.read("mine.tf")+" "+clone.read("newer.tf")+" "+clone.read("secret.tfvars"), nil)
 	gives(t, []git.Change{{Path: "mine.tf"}})(repo.Changed(ctx, tip, merged))
 	gives(t, base)(repo.MergeBase(ctx, tip, head))
@@ -43,11 +45,10 @@ func TestMergeWhereOneHoldsTheOther(t *testing.T) {
 	for _, pair := range [][2]string{{older, newer}, {newer, older}, {newer, newer}} {
 		merged, _, err := repo.Merge(t.Context(), pair[0], pair[1])
 		gives(t, newer)(merged, err)
-		gives(t, newer)(repo.Head(t.Context()))
 	}
 }
 
-func TestConflictIsNamedAndUndone(t *testing.T) {
+func TestConflictIsNamedAndLeavesTheTreeAlone(t *testing.T) {
 	origin := newOrigin(t)
 	origin.commit("start", "réseau privé/main.tf", "start")
 	origin.git("checkout", "-qb", "mine")
@@ -59,7 +60,7 @@ func TestConflictIsNamedAndUndone(t *testing.T) {
 	merged, conflicts, err := repo.Merge(t.Context(), tip, head)
 	gives(t, []string{"réseau privé/main.tf"})(conflicts, err)
 	gives(t, "")(merged, nil)
-	gives(t, tip)(repo.Head(t.Context()))
+	gives(t, head)(repo.Head(t.Context()))
 	gives(t, false)(repo.Dirty(t.Context()))
 }
 

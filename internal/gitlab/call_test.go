@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
 )
 
 func TestNewRefusesWhatCannotWork(t *testing.T) {
@@ -184,7 +184,7 @@ func TestServersThatAreNotQuiteGitLab(t *testing.T) {
 	wantError(t, errOf(moved.Post(t.Context(), onMR, "", "Plan")), "redirects to "+f.URL)
 	equal(t, "requests that followed the redirect", len(f.Requests()), 0)
 
-	signIn := through(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>Sign in</html>") })
+	signIn := through(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>AppendTo in</html>") })
 	err := errOf(signIn.Project(t.Context()))
 	wantError(t, err, "not from GitLab's API")
 	equal(t, "shows the password", strings.Contains(err.Error(), "hunter2"), false)

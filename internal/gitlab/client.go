@@ -26,6 +26,8 @@ type Options struct {
 	TokenName string // the variable that holds Token, for messages
 	Project   string // an id or a path
 	CAFile    string // certificates to trust besides the system's
+	// Transport takes the place of the network.
+	Transport http.RoundTripper
 
 	Timeout   time.Duration // for one request; by default 30 seconds
 	RetryWait time.Duration // before the first repeat, doubling; by default 250 ms
@@ -67,9 +69,11 @@ func New(o Options) (*Client, error) {
 	}
 	server.User = nil // it would show in messages
 
-	transport, err := trusting(o.CAFile)
-	if err != nil {
-		return nil, err
+	transport := o.Transport
+	if transport == nil {
+		if transport, err = trusting(o.CAFile); err != nil {
+			return nil, err
+		}
 	}
 	c.api, err = api.NewClient(o.Token,
 		api.WithBaseURL(server.String()),

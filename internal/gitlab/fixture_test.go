@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
 )
 
 // fixture is a project with one open merge request, and a client with a Maintainer's token.

@@ -22,7 +22,7 @@ type Issue struct {
 func issueOf(i *api.Issue) Issue {
 	return Issue{
 		IID: i.IID, Title: i.Title, Description: i.Description, URL: i.WebURL, Open: i.State == "opened",
-		Confidential: i.Confidential, Labels: i.Labels, Author: User{value(i.Author).ID, value(i.Author).Username},
+		Confidential: i.Confidential, Labels: i.Labels, Author: User{ID: value(i.Author).ID, Username: value(i.Author).Username},
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
 )
 
 func TestCase01EveryMergeMethodLeadsBackToTheMergeRequest(t *testing.T) {

@@ -10,36 +10,21 @@ import (
 	"time"
 
 	api "gitlab.com/gitlab-org/api/client-go/v3"
+
+	"gitlab.com/tofubot/tofubot/internal/thread"
 )
 
-// Thread is a merge request or an issue, as a place for comments.
-type Thread struct {
-	Issue bool
-	IID   int64
-}
-
-// String is GitLab's reference: !12 or #12.
-func (t Thread) String() string {
-	if t.Issue {
-		return fmt.Sprintf("#%d", t.IID)
-	}
-	return fmt.Sprintf("!%d", t.IID)
-}
-
-// Note is a comment, or a system note.
-type Note struct {
-	ID                           int64
-	Discussion                   string
-	Author                       User
-	Body                         string
-	CreatedAt                    time.Time
-	System, Resolvable, Resolved bool
-}
+// Note is, like Thread and User, a type that the rules read.
+type (
+	Thread = thread.Ref
+	Note   = thread.Note
+	User   = thread.User
+)
 
 func noteOf(n *api.Note, discussion string) Note {
 	return Note{
-		ID: n.ID, Discussion: discussion, Author: User{n.Author.ID, n.Author.Username}, Body: n.Body,
-		CreatedAt: value(n.CreatedAt), System: n.System, Resolvable: n.Resolvable, Resolved: n.Resolved,
+		ID: n.ID, Discussion: discussion, Author: User{ID: n.Author.ID, Username: n.Author.Username}, Body: n.Body,
+		CreatedAt: value(n.CreatedAt), UpdatedAt: value(n.UpdatedAt), System: n.System, Resolvable: n.Resolvable, Resolved: n.Resolved,
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
 )
 
 func TestNotesAreReadPastEmptyPagesAndFaults(t *testing.T) {

@@ -1,6 +1,7 @@
 package gitlab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,13 +31,7 @@ func RoleName(role int) string {
 	return fmt.Sprintf("level %d", role)
 }
 
-// User is a person or a bot.
-type User struct {
-	ID       int64
-	Username string
-}
-
-func userOf(u *api.BasicUser) User { return User{value(u).ID, value(u).Username} }
+func userOf(u *api.BasicUser) User { return User{ID: value(u).ID, Username: value(u).Username} }
 
 // Project is the project that the client works on.
 type Project struct {
@@ -67,7 +62,7 @@ func (c *Client) Self(ctx context.Context) (User, error) {
 	if err != nil {
 		return User{}, err
 	}
-	c.self = User{user.ID, user.Username}
+	c.self = User{ID: user.ID, Username: user.Username}
 	return c.self, nil
 }
 
@@ -124,4 +119,21 @@ func (c *Client) JobRunning(ctx context.Context, jobID int64) (bool, error) {
 		return false, err
 	}
 	return !slices.Contains([]string{"success", "failed", "canceled", "skipped", "manual"}, job.Status), nil
+}
+
+// PlaySchedule runs the schedule with this description once more. GitLab allows that once a minute.
+func (c *Client) PlaySchedule(ctx context.Context, description string) error {
+	a := needs(Maintainer, "run the schedule %q", description)
+	schedules, err := list(ctx, c, a, func(o options) ([]*api.PipelineSchedule, *api.Response, error) {
+		return c.api.PipelineSchedules.ListPipelineSchedules(c.project, nil, o...)
+	})
+	schedule, found, err := first(schedules, err, func(s *api.PipelineSchedule) bool { return s.Description == description })
+	if !found {
+		return cmp.Or(err, fmt.Errorf("%s: %w", a.what, ErrNotFound))
+	}
+	_, err = call(ctx, c, a, func(o options) (struct{}, *api.Response, error) {
+		response, err := c.api.PipelineSchedules.RunPipelineSchedule(c.project, schedule.ID, o...)
+		return struct{}{}, response, err
+	})
+	return err
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"gitlab.com/tofubot/tofubot/internal/gitlab/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
 )
 
 // These tests are of the stand-in: other tests prove things by what it does not record or start.

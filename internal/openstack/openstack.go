@@ -47,7 +47,7 @@ const (
 
 	Fault report.Kind = "openstack-fault"
 
-	StrayRule           report.Kind = "openstack-stray-rule"
+	StrayRule                       = report.StrayRule
 	StrayRulesUnchecked report.Kind = "openstack-stray-rules-unchecked"
 	ServerAction        report.Kind = "openstack-server-action"
 	ServicesDown        report.Kind = "openstack-services-down"

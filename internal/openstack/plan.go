@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
+
 	"gitlab.com/tofubot/tofubot/internal/address"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"gitlab.com/tofubot/tofubot/internal/testenv"
+	"gitlab.com/tofubot/tofubot/internal/testing/testenv"
 )
 
 // packedMirror zips a provider. The tool only links to an unpacked one, which could not corrupt a cache.
@@ -67,7 +67,7 @@ func TestCase12TenStacksFillAnEmptyCache(t *testing.T) {
 
 	// While the cached provider runs, one stack has a lock file and another has none.
 	done := make(chan Result, 1)
-	go func() { done <- plans[0].Execute(t.Context(), locking) }()
+	go func() { done <- execute(t.Context(), plans[0], locking) }()
 	p.await("the apply", exists(p.path("s0/started")))
 	must(os.Remove(p.path("s1/.terraform.lock.hcl")))
 	check(p.planner.Plan(t.Context(), stacks[1:3]))

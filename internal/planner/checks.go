@@ -59,7 +59,7 @@ func (p *Plan) runCheck(ctx context.Context, command, planJSON string) (string, 
 	defer cancel()
 	var output head
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command) // from the protected branch's settings
-	cmd.Dir, cmd.Env = p.planner.options.ChecksDir, config.ChildEnviron("PLAN_JSON="+planJSON, "STACK="+p.Stack.Path)
+	cmd.Dir, cmd.Env = p.planner.options.ChecksDir, config.ChildEnviron("PLAN_JSON="+planJSON, "STACK="+p.Stack.Dir)
 	cmd.Stdout, cmd.Stderr = &output, &output
 	// The time limit must end what the shell started too.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

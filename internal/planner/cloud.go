@@ -119,7 +119,7 @@ func (c *cloud) weigh(findings []report.Finding) []report.Finding {
 }
 
 func cloudStack(p *Plan) openstack.Stack {
-	s := openstack.Stack{Path: p.Stack.Path, Dir: p.session.Dir, Plan: p.document, Providers: map[string]openstack.Provider{}}
+	s := openstack.Stack{Path: p.Stack.Name, Dir: p.session.Dir, Plan: p.document, Providers: map[string]openstack.Provider{}}
 	for key, provider := range p.Stack.Providers("openstack") {
 		s.Providers[key] = openstack.Provider(provider)
 	}

@@ -22,8 +22,8 @@ const (
 	maxProvisionerLog = 512 << 10
 )
 
-// ExecuteOptions say how to apply.
-type ExecuteOptions struct {
+// ApplyOptions say how to apply.
+type ApplyOptions struct {
 	Lock        bool
 	LockTimeout time.Duration
 }
@@ -42,13 +42,15 @@ type Result struct {
 	Findings       []report.Finding
 	// Secrets says where the new state holds secrets. It is nil if the state was not read.
 	Secrets secret.Places
+	// Empty is set if the new state holds no resource.
+	Empty bool
 	// ErroredState is the state that the tool could not upload, as the backend would have stored it.
 	ErroredState []byte
 }
 
-// Execute applies the plan file behind the report. When ctx ends, the tool is interrupted once and
+// Apply applies the plan file behind one of its plans. When ctx ends, the tool is interrupted once and
 // waited for.
-func (p *Plan) Execute(ctx context.Context, o ExecuteOptions) Result {
+func (*Planner) Apply(ctx context.Context, p *Plan, o ApplyOptions) Result {
 	began := time.Now()
 	p.progress("applying")
 	var applied tofu.Applied
@@ -112,7 +114,7 @@ func (p *Plan) learnNewState(ctx context.Context, applied *tofu.Applied, r *Resu
 	o := p.reading(ctx)
 	o.Ledger.Places = o.Ledger.Places.With(p.SecretsBefore).With(p.SecretsAfter)
 	if places := change.LearnState(state, o); err == nil {
-		r.Secrets = places
+		r.Secrets, r.Empty = places, change.IsEmpty(state)
 	}
 	if err != nil || applied.Died {
 		applied.Output = nil

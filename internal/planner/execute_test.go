@@ -15,7 +15,7 @@ import (
 
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/stack"
-	"gitlab.com/tofubot/tofubot/internal/state/s3test"
+	"gitlab.com/tofubot/tofubot/internal/testing/s3test"
 	"gitlab.com/tofubot/tofubot/internal/tofu"
 )
 
@@ -81,7 +81,7 @@ func TestPartialApply(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, files{"app/main.tf": printsPassword("exit 1")})
 	plan := p.plan()
-	r := plan.Execute(t.Context(), locking)
+	r := execute(t.Context(), plan, locking)
 	if r.OK || !r.Touched || r.Interrupted || r.Locked || len(r.Unfinished) > 0 || !slices.Equal(r.Done, []string{"terraform_data.p"}) {
 		t.Errorf("result: %s", asJSON(r))
 	}
@@ -93,7 +93,7 @@ func TestPartialApply(t *testing.T) {
 		t.Errorf("remainder: %s", asJSON(rest.Report))
 	}
 	// Half a replacement is not done.
-	if r := rest.Execute(t.Context(), locking); len(r.Done) > 0 {
+	if r := execute(t.Context(), rest, locking); len(r.Done) > 0 {
 		t.Errorf("done: %v", r.Done)
 	}
 }
@@ -109,7 +109,7 @@ func TestStateThatCannotBeUploaded(t *testing.T) {
 			defer store.Fail(s3test.Fault{Status: 403, Match: func(r s3test.Request) bool {
 				return r.Key == p.key() && r.Method == "PUT" || strings.HasPrefix(r.Key, p.key()) && gone()
 			}})()
-			r := plan.Execute(t.Context(), locking)
+			r := execute(t.Context(), plan, locking)
 			password := p.passwordIn(r.ErroredState)
 			r.ErroredState = nil
 			if r.OK || !r.Touched || len(r.Findings) > 0 {
@@ -125,7 +125,7 @@ func TestOutputIsWithheldWithoutTheNewState(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, files{"app/main.tf": printsPassword("exit 1"), "app/errored.tfstate": "left by an earlier run"})
 	p.wrap(`[ "$1" = show ] && [ -e applied ] && exit 1` + "\n" + `[ "$1" = apply ] && touch applied` + "\n" + `exec "$TOOL" "$@"`)
-	r := p.plan().Execute(t.Context(), locking)
+	r := execute(t.Context(), p.plan(), locking)
 	if finding(r.Findings, report.OutputWithheld).Kind == "" || r.ErroredState != nil || r.Diagnostics[0].Address != "terraform_data.user" {
 		t.Errorf("result: %s", asJSON(r))
 	}
@@ -138,15 +138,15 @@ func TestHeldLock(t *testing.T) {
 	plan := p.plan()
 	lock := p.key() + ".tflock"
 	store.Put(lock, []byte(`{"ID":"1","Who":"operator"}`))
-	if r := plan.Execute(t.Context(), ExecuteOptions{Lock: true}); r.OK || r.Touched || !r.Locked {
+	if r := new(Planner).Apply(t.Context(), plan, ApplyOptions{Lock: true}); r.OK || r.Touched || !r.Locked {
 		t.Errorf("held: %s", asJSON(r))
 	}
 	store.Delete(lock)
 	defer store.Fail(s3test.Fault{Method: "PUT", Suffix: lock, Status: 403})()
-	if r := plan.Execute(t.Context(), ExecuteOptions{Lock: true}); r.OK || r.Touched || r.Locked {
+	if r := new(Planner).Apply(t.Context(), plan, ApplyOptions{Lock: true}); r.OK || r.Touched || r.Locked {
 		t.Errorf("forbidden: %s", asJSON(r))
 	}
-	if r := plan.Execute(t.Context(), ExecuteOptions{}); !r.OK {
+	if r := new(Planner).Apply(t.Context(), plan, ApplyOptions{}); !r.OK {
 		t.Errorf("without a lock: %s", asJSON(r))
 	}
 }
@@ -161,7 +161,7 @@ func slowApply(t *testing.T, wrapper string) (p *project, toolPID, wrapperPID in
 	ctx, cancel := context.WithCancel(t.Context())
 	t.Cleanup(cancel)
 	done := make(chan Result, 1)
-	go func() { done <- plan.Execute(ctx, locking) }()
+	go func() { done <- execute(ctx, plan, locking) }()
 	p.await("the provisioner", exists(p.path("app/tool.pid")))
 	t.Cleanup(store.Fail(s3test.Fault{Method: "PUT", Suffix: p.key(), Before: func() { time.Sleep(2 * time.Second) }}))
 	pid := func(path string) int {
@@ -215,7 +215,7 @@ func TestCase07InterruptedOnceSavesAndUnlocks(t *testing.T) {
 func TestKilledToolWithholdsWhatItPrinted(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, files{"app/main.tf": printsPassword("echo $P >password; sleep 0.5; kill -9 $PPID")})
-	r := p.plan().Execute(t.Context(), locking)
+	r := execute(t.Context(), p.plan(), locking)
 	if r.OK || !r.Touched || !slices.Equal(r.Unfinished, []string{"terraform_data.user"}) || finding(r.Findings, report.OutputWithheld).Kind == "" {
 		t.Errorf("result: %s", asJSON(r))
 	}
@@ -249,7 +249,7 @@ terraform {
 	}
 	plan := p.plan()
 	restore := store.Fail(s3test.Fault{Method: "PUT", Suffix: p.key(), Status: 403})
-	r := plan.Execute(t.Context(), locking)
+	r := execute(t.Context(), plan, locking)
 	restore()
 	p.holds(string(r.ErroredState), "encrypted_data")
 	p.holds(p.log.String(), "got (secret)")

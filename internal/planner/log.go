@@ -51,13 +51,13 @@ func (l *logger) section(heading, body string, took time.Duration, collapsed boo
 
 // heading starts a line of the log with the stack's path.
 func (p *Plan) heading(text string) string {
-	return strings.ReplaceAll(printable(p.secrets, p.Stack.Path+": "+text, maxLine), "\n", " ")
+	return strings.ReplaceAll(printable(p.secrets, p.Stack.Name+": "+text, maxLine), "\n", " ")
 }
 
 func (p *Plan) progress(text string) { p.planner.log.line(p.heading(text)) }
 
 func (p *Plan) confidential() bool {
-	return p.planner.options.Confidential != nil && p.planner.options.Confidential(p.Stack.Path)
+	return p.planner.options.Confidential != nil && p.planner.options.Confidential(p.Stack.Name)
 }
 
 // section logs something of what the stack's plan or apply holds.

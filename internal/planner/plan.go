@@ -61,7 +61,7 @@ func (p *Plan) finish(ctx context.Context) {
 		p.progress("planning")
 		p.plan(ctx)
 	}
-	p.Report.Path, p.digest = p.Stack.Path, p.Report.Digest()
+	p.Report.Path, p.digest = p.Stack.Name, p.Report.Digest()
 	p.note(p.Stack.Findings...)
 	p.note(p.stateFindings()...)
 	p.count(began)
@@ -106,7 +106,7 @@ func (p *Plan) plan(ctx context.Context) {
 func (p *Plan) reading(ctx context.Context) change.Options {
 	options := p.planner.options
 	o := change.Options{
-		Secrets: p.secrets, Key: report.NewKey(options.Env.PlanToken), SecretVariables: options.SecretVariables[p.Stack.Path],
+		Secrets: p.secrets, Key: report.NewKey(options.Env.PlanToken), SecretVariables: options.SecretVariables[p.Stack.Name],
 		Checkout: p.planner.runner.Checkout(), Dir: p.session.Dir, Ignore: text.NewWildcards(options.Settings.IgnoreAttributes...),
 		Code: p.Stack.Code(), Upstream: p.upstream(ctx),
 		Ledger: &change.Ledger{Places: p.planner.placesOf(p.Stack)},

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/state/s3test"
+	"gitlab.com/tofubot/tofubot/internal/testing/s3test"
 )
 
 const oneResource = `resource "terraform_data" "a" { input = "one" }` + "\n"
@@ -83,11 +83,11 @@ func TestFailuresStayInTheirStacks(t *testing.T) {
 	plans := p.planAll()
 	for _, plan := range plans {
 		r := plan.Report
-		if r.Failed != (want[r.Path] != "") || r.Path != plan.Stack.Path || r.Failed && r.Has(report.NoState) {
+		if r.Failed != (want[r.Path] != "") || r.Path != plan.Stack.Name || r.Failed && r.Has(report.NoState) {
 			t.Errorf("report: %s", asJSON(r))
 		}
 		p.holds(describe(r.Diagnostics), want[r.Path])
-		if r.Failed && plan.Execute(t.Context(), locking).Touched {
+		if r.Failed && execute(t.Context(), plan, locking).Touched {
 			t.Errorf("%s was applied", r.Path)
 		}
 	}
@@ -282,7 +282,7 @@ func TestNewWorkspaceRefusesAPlanThatChanged(t *testing.T) {
 	plan := p.plan()
 	p.write(files{"app/value": "not reviewed"})
 	for range 2 {
-		if r := plan.Execute(t.Context(), locking); r.OK || r.Touched {
+		if r := execute(t.Context(), plan, locking); r.OK || r.Touched {
 			t.Errorf("result: %s", asJSON(r))
 		}
 	}

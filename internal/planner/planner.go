@@ -10,10 +10,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"gitlab.com/tofubot/tofubot/internal/backend/s3"
 	"gitlab.com/tofubot/tofubot/internal/config"
+	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/stack"
-	"gitlab.com/tofubot/tofubot/internal/state"
 	"gitlab.com/tofubot/tofubot/internal/tofu"
 )
 
@@ -30,9 +31,9 @@ type Options struct {
 	// Drift has drift.ignore mark noise, looks for drift in OpenStack, and runs no checks.
 	Drift bool
 	// Stores reach the states that stacks read.
-	Stores *state.Stores
+	Stores *s3.Stores
 	// Ledger returns the ledger as it stands. Default: an empty one.
-	Ledger func() state.Ledger
+	Ledger func() ledger.Ledger
 	// Applies is set in a job that may apply, whose plans say where their states hold secrets.
 	Applies bool
 	// SecretVariables holds, by stack, those that the reviewed plans left out of their digests.
@@ -78,16 +79,16 @@ func (p *Planner) Plan(ctx context.Context, stacks []*stack.Stack) []*Plan {
 		plans[i] = &Plan{Stack: s, planner: p}
 	}
 	// Every init comes before any plan, since an init cannot share the cache with running providers.
-	p.SideBySide(len(plans), func(i int) { plans[i].initialise(ctx) })
-	p.SideBySide(len(plans), func(i int) { plans[i].finish(ctx) })
+	SideBySide(p.options.Settings, len(plans), func(i int) { plans[i].initialise(ctx) })
+	SideBySide(p.options.Settings, len(plans), func(i int) { plans[i].finish(ctx) })
 	p.cloud.inspect(ctx, plans)
 	return plans
 }
 
 // SideBySide works on n stacks, as many at once as the settings allow.
-func (p *Planner) SideBySide(n int, work func(i int)) {
+func SideBySide(settings config.Settings, n int, work func(i int)) {
 	var group errgroup.Group
-	group.SetLimit(max(p.options.Settings.Parallelism, 1))
+	group.SetLimit(max(settings.Parallelism, 1))
 	for i := range n {
 		group.Go(func() error {
 			work(i)
@@ -100,7 +101,7 @@ func (p *Planner) SideBySide(n int, work func(i int)) {
 // secretsOf returns what is secret about a stack before it is planned.
 func (p *Planner) secretsOf(s *stack.Stack) *secret.Set {
 	secrets := p.options.Secrets.Child()
-	for _, value := range p.cloud.secrets(filepath.Join(p.runner.Checkout(), s.Path)) {
+	for _, value := range p.cloud.secrets(filepath.Join(p.runner.Checkout(), s.Dir)) {
 		secrets.Add(value, secret.Origin{Kind: secret.Known})
 	}
 	for _, content := range p.runner.Secrets {
@@ -115,7 +116,7 @@ func (p *Planner) placesOf(s *stack.Stack) secret.Places {
 	if p.options.Ledger == nil {
 		return nil
 	}
-	return p.options.Ledger().SecretsOf(s.Path, s.Backend.Bucket, s.Backend.Key)
+	return p.options.Ledger().SecretsOf(s)
 }
 
 // Exec runs the tool on the operator's terminal, with the stack's backend and variables. What the
@@ -130,7 +131,7 @@ func (p *Planner) Exec(ctx context.Context, s *stack.Stack, args []string) (exit
 		exitCode, diagnostics = session.Exec(ctx, args)
 	}
 	if len(diagnostics) > 0 {
-		return exitCode, errors.New(s.Path + ":\n" + describe(maskDiagnostics(p.secretsOf(s), diagnostics)))
+		return exitCode, errors.New(s.Name + ":\n" + describe(maskDiagnostics(p.secretsOf(s), diagnostics)))
 	}
 	return exitCode, nil
 }

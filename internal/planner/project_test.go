@@ -19,8 +19,9 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/stack"
-	"gitlab.com/tofubot/tofubot/internal/state/s3test"
-	"gitlab.com/tofubot/tofubot/internal/testenv"
+	"gitlab.com/tofubot/tofubot/internal/stack/hcl"
+	"gitlab.com/tofubot/tofubot/internal/testing/s3test"
+	"gitlab.com/tofubot/tofubot/internal/testing/testenv"
 )
 
 var (
@@ -115,7 +116,7 @@ func (p *project) open() ([]*stack.Stack, error) {
 		names = append(names, name)
 	}
 	slices.Sort(names)
-	set, err := stack.Discover(p.root, stack.Options{
+	set, err := hcl.Discover(p.root, stack.Options{
 		Environment: p.env.Environment, Config: file, Settings: settings, Bucket: p.env.StateBucket, Files: names, Getenv: os.Getenv,
 	})
 	must(err)
@@ -149,11 +150,15 @@ func (p *project) plan() *Plan {
 	return plans[0]
 }
 
-var locking = ExecuteOptions{Lock: true, LockTimeout: time.Second}
+var locking = ApplyOptions{Lock: true, LockTimeout: time.Second}
+
+func execute(ctx context.Context, plan *Plan, o ApplyOptions) Result {
+	return plan.planner.Apply(ctx, plan, o)
+}
 
 func (p *project) apply(plan *Plan) Result {
 	p.Helper()
-	result := plan.Execute(p.Context(), locking)
+	result := execute(p.Context(), plan, locking)
 	if !result.OK {
 		p.Fatalf("the apply failed:\n%s", p.log.String())
 	}

@@ -7,10 +7,10 @@ import (
 	"os"
 	"slices"
 
+	"gitlab.com/tofubot/tofubot/internal/backend/s3"
 	"gitlab.com/tofubot/tofubot/internal/change"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/stack"
-	"gitlab.com/tofubot/tofubot/internal/state"
 )
 
 // upstream tells which outputs of another state are sensitive: from that state if it can be read, and
@@ -18,7 +18,7 @@ import (
 func (p *Plan) upstream(ctx context.Context) change.Upstream {
 	return func(backend string, config map[string]any, workspace string) (sensitive []string, places secret.Places, known bool) {
 		remote := stack.RemoteState{Backend: backend, Config: config, Workspace: workspace}
-		owner := p.Stack.OwnerOf(remote)
+		owner := p.Stack.OwnerOf(p.Stack.Locate(remote))
 		if owner != nil {
 			sensitive, places = owner.SensitiveOutputs(), p.planner.placesOf(owner)
 		}
@@ -39,24 +39,24 @@ func (p *Plan) learnUpstream(ctx context.Context) {
 }
 
 func (p *Plan) sensitiveOutputs(ctx context.Context, remote stack.RemoteState) (map[string]any, error) {
-	bucket, key, file := p.Stack.Locate(remote)
+	at := p.Stack.Locate(remote)
 	switch {
-	case file != "":
-		data, err := os.ReadFile(file)
+	case at.File != "":
+		data, err := os.ReadFile(at.File)
 		if err != nil {
 			return nil, err
 		}
-		return state.SensitiveOutputs(data)
-	case bucket == "" || p.planner.options.Stores == nil:
+		return s3.SensitiveOutputs(data)
+	case at.Bucket == "" || p.planner.options.Stores == nil:
 		return nil, errors.ErrUnsupported
 	}
-	store, err := p.planner.options.Stores.For(bucket, remote.Config)
+	store, err := p.planner.options.Stores.For(at.Bucket, remote.Config)
 	if err != nil {
 		return nil, err
 	}
-	object, err := store.Read(ctx, key)
+	object, err := store.Read(ctx, at.Key)
 	if err != nil {
 		return nil, err
 	}
-	return state.SensitiveOutputs(object.Data)
+	return s3.SensitiveOutputs(object.Data)
 }

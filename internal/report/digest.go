@@ -22,6 +22,14 @@ func (d Digest) Add(other Digest) Digest {
 	return d
 }
 
+// Less returns the digest that other adds up to d with.
+func (d Digest) Less(other Digest) Digest {
+	for i := range other {
+		other[i] = ^other[i]
+	}
+	return d.Add(other).Add(Digest{sha256.Size - 1: 1})
+}
+
 // Short is enough of the digest to tell a new change from a known one. It authorises nothing.
 func (d Digest) Short() string { return hex.EncodeToString(d[:4]) }
 

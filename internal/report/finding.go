@@ -1,6 +1,9 @@
 package report
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Kind names a finding. Its wording is the template of the same name.
 type Kind string
@@ -41,6 +44,15 @@ func Find(level Level, kind Kind, pairs ...any) Finding {
 
 // Refuse makes a blocking finding.
 func Refuse(kind Kind, pairs ...any) Refusal { return Find(Blocking, kind, pairs...) }
+
+// AsWarnings returns refusals as the warnings that announce them.
+func AsWarnings(refusals ...Refusal) []Finding {
+	warnings := slices.Clone(refusals)
+	for i := range warnings {
+		warnings[i].Level = Warning
+	}
+	return warnings
+}
 
 // Listing returns the finding with a list of items.
 func (f Finding) Listing(items []string) Finding {

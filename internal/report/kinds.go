@@ -77,6 +77,7 @@ const (
 
 // The causes of drift, and the notes on its issues. Their wording is in templates/causes.md.tmpl.
 const (
+	StrayRule        Kind = "openstack-stray-rule"
 	ChangedOutside   Kind = "changed-outside"
 	MergedNotApplied Kind = "merged-not-applied"
 	AppliedNotMerged Kind = "applied-not-merged"

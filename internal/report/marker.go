@@ -34,11 +34,13 @@ type Marker struct {
 	// ID is the same whenever the same thing is said, so that it is said once.
 	ID string `json:"id,omitempty"`
 	// Command is the id of the comment that this one answers, and Refused whether that job failed.
-	Command  int64           `json:"command,omitempty"`
-	Refused  bool            `json:"refused,omitempty"`
-	Record   *Record         `json:"record,omitempty"`
-	Outcomes map[string]Told `json:"outcomes,omitempty"`
-	Issue    *IssueState     `json:"issue,omitempty"`
+	Command int64 `json:"command,omitempty"`
+	Refused bool  `json:"refused,omitempty"`
+	// BeforeMerge marks a result on a merge request that was still open.
+	BeforeMerge bool            `json:"before_merge,omitempty"`
+	Record      *Record         `json:"record,omitempty"`
+	Outcomes    map[string]Told `json:"outcomes,omitempty"`
+	Issue       *IssueState     `json:"issue,omitempty"`
 }
 
 // Told is an outcome that a result comment reports.
@@ -54,6 +56,8 @@ type IssueState struct {
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Format is the one that Fingerprint was made for. Format 1 left it out.
 	Format int `json:"format,omitempty"`
+	// Outlasts is set for drift that an apply does not undo, such as a rule that was added by hand.
+	Outlasts bool `json:"outlasts,omitempty"`
 	// Revision counts the notes, so that a retry does not repeat one.
 	Revision  int       `json:"revision"`
 	FirstSeen time.Time `json:"first_seen"`
@@ -64,8 +68,8 @@ var ErrNoMarker = errors.New("no marker")
 
 var markerLine = regexp.MustCompile(`^<!-- tofubot:([0-9]{1,4}) ([A-Za-z0-9+/=]+) -->$`)
 
-// Sign returns body with the marker as its last line. Base64 keeps any name from closing the HTML comment.
-func (m Marker) Sign(body string) string {
+// AppendTo returns body with the marker as its last line. Base64 keeps any name from closing the HTML comment.
+func (m Marker) AppendTo(body string) string {
 	data, _ := json.Marshal(m) // plain strings, numbers and times
 	return fmt.Sprintf("%s\n\n<!-- tofubot:%d %s -->", strings.TrimSpace(body), Format, base64.StdEncoding.EncodeToString(data))
 }
@@ -78,7 +82,7 @@ func ReadEditedMarker(description string) (m Marker, body string, err error) {
 	return m, description[:start] + below, err
 }
 
-// ReadMarker undoes Sign. Only the last line counts: the text above it may quote anything.
+// ReadMarker undoes AppendTo. Only the last line counts: the text above it may quote anything.
 func ReadMarker(signed string) (m Marker, body string, err error) {
 	signed = strings.TrimSpace(signed)
 	last := strings.LastIndexByte(signed, '\n') + 1

@@ -91,8 +91,8 @@ func FuzzReadMarker(f *testing.F) {
 				continue
 			}
 			// The bot signs again what it has read, under a body that may quote any other marker.
-			again, body, err := ReadMarker(marker.Sign(input))
-			if err != nil || again.Sign("") != marker.Sign("") || body != strings.TrimSpace(input) {
+			again, body, err := ReadMarker(marker.AppendTo(input))
+			if err != nil || again.AppendTo("") != marker.AppendTo("") || body != strings.TrimSpace(input) {
 				t.Fatalf("%+v came back as %+v with the body %q, %v", marker, again, body, err)
 			}
 		}

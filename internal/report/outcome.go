@@ -1,5 +1,7 @@
 package report
 
+import "slices"
+
 // Status says how far an apply of one stack got.
 type Status string
 
@@ -31,6 +33,17 @@ type Outcome struct {
 	StateCopy string `json:"state_copy,omitempty"`
 	// JobURL is the job that did the work, which may be an earlier one than the job that reports it.
 	JobURL string `json:"job_url,omitempty"`
+}
+
+// Has reports whether the outcome has a finding of any of the kinds.
+func (o Outcome) Has(kinds ...Kind) bool {
+	return slices.ContainsFunc(o.Findings, func(f Finding) bool { return slices.Contains(kinds, f.Kind) })
+}
+
+// Fails reports whether the outcome is a failure or a refusal. A plan that waits by design is neither.
+func (o Outcome) Fails() bool {
+	refused := slices.ContainsFunc(o.Findings, func(f Finding) bool { return f.Level == Blocking })
+	return refused || o.Status == Failed || o.Status == Waiting && !o.Plan.Usable()
 }
 
 // Execution is what the tool did.

@@ -46,6 +46,16 @@ func (s Shown) Same(other Shown) bool {
 	return s.Digest == other.Digest && s.Key == other.Key && maps.Equal(s.Providers, other.Providers) && maps.Equal(s.Orders, other.Orders)
 }
 
+// Within reports whether each of its changes is among these short hashes.
+func (s Shown) Within(hashes string) bool {
+	for hash := range strings.FieldsSeq(s.Changes) {
+		if !strings.Contains(hashes, hash) && !strings.HasPrefix(hash, ifSecretsStay) && hash != (Digest{}).Short() {
+			return false
+		}
+	}
+	return s.Changes != "" || s.Digest == Digest{}
+}
+
 // Shows reports whether the record is of this plan.
 func (s Shown) Shows(plan Stack) bool {
 	return s.Digest == plan.Digest() && s.Key == plan.Key && maps.Equal(s.Providers, plan.Providers) && len(plan.Misplaced(s)) == 0
@@ -116,6 +126,19 @@ func (r *Record) KeepTimes(earlier *Record) {
 	for path, shown := range r.Stacks {
 		if before, ok := earlier.Stacks[path]; ok && before.Same(shown) {
 			shown.At = before.At
+			r.Stacks[path] = shown
+		}
+	}
+}
+
+// NotBefore dates no plan earlier than its comment. A job takes the time before it posts, and a merge may come in between.
+func (r *Record) NotBefore(posted time.Time) {
+	if r == nil {
+		return
+	}
+	for path, shown := range r.Stacks {
+		if shown.At.Before(posted) {
+			shown.At = posted
 			r.Stacks[path] = shown
 		}
 	}

@@ -82,6 +82,19 @@ func (s Stack) digestIfSecretsStay() *Digest {
 	return &sum
 }
 
+// Usable reports whether a plan leaves its job green. Waiting for an upstream stack is no failure.
+func (s Stack) Usable() bool { return (s.Planned() || s.Has(AwaitsUpstream)) && len(s.Blocking()) == 0 }
+
+// Creates returns the addresses of the resources that the plan creates anew.
+func (s Stack) Creates() (addresses []string) {
+	for i := range s.Changes {
+		if c := &s.Changes[i]; c.Action == Create && !c.Output {
+			addresses = append(addresses, c.Address)
+		}
+	}
+	return addresses
+}
+
 // Blocking returns the findings that forbid an apply.
 func (s Stack) Blocking() []Finding {
 	return slices.DeleteFunc(slices.Clone(s.Findings), func(f Finding) bool { return f.Level != Blocking })

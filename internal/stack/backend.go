@@ -1,24 +1,6 @@
 package stack
 
-import (
-	"cmp"
-	"maps"
-	"path"
-	"slices"
-	"strings"
-
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
-
-	"gitlab.com/tofubot/tofubot/internal/config"
-	"gitlab.com/tofubot/tofubot/internal/report"
-)
-
-const (
-	s3    = "s3"
-	local = "local"
-)
+import "strings"
 
 // Backend says where a stack's state is.
 type Backend struct {
@@ -28,6 +10,8 @@ type Backend struct {
 	Add    bool
 	Bucket string
 	Key    string // of the object, with the workspace's prefix
+	// State names the state of any other remote backend, where the code tells.
+	State string
 	// Pass holds the settings that the block lacks, for -backend-config.
 	Pass map[string]any
 	// Settings holds the known settings of the block and of the job's -backend-config, and Pass.
@@ -40,68 +24,16 @@ type Backend struct {
 // LocksElsewhere reports whether the state's lock, if it has one, is not an object beside it in S3.
 func (b Backend) LocksElsewhere() bool { return b.Type != "s3" || b.Settings["dynamodb_table"] != nil }
 
-func (e *environment) workspace() string {
-	if name := cmp.Or(e.Settings.Workspace, e.Getenv("TF_WORKSPACE")); name != "default" {
-		return name
+// Address is zero where the state is a local file, or cannot be told.
+func (b Backend) Address() Address {
+	if b.State != "" {
+		return Address{Backend: b.Type, Key: b.State}
 	}
-	return ""
+	return Address{Bucket: b.Bucket, Key: b.Key}
 }
 
-func (e *environment) workspaceValue() cty.Value {
-	if e.foreign && e.workspace() != e.Settings.Workspace {
-		return cty.UnknownVal(cty.String)
-	}
-	return cty.StringVal(cmp.Or(e.workspace(), "default"))
-}
-
-func (s *scope) backend() (Backend, []report.Diagnostic) {
-	block := s.module.backend
-	b := Backend{Type: s3, Add: block == nil}
-	var written map[string]any
-	var where hcl.Range
-	if block != nil {
-		b.Type, written, where = cmp.Or(strings.Join(block.Labels, ""), block.Type), s.settingsIn(block.Body), block.TypeRange
-	}
-	given, problems := s.backendConfig()
-	written = merged(written, given)
-	_, hasBucket := written["bucket"]
-	if _, hasKey := written["key"]; b.Type == s3 && (b.Add || !hasBucket || !hasKey) {
-		b.Pass = s.env.complete(s.stack, written)
-	}
-	b.Settings = merged(written, b.Pass)
-	unknown := slices.DeleteFunc(slices.Clone(connectionSettings), func(name string) bool {
-		value, set := b.Settings[name]
-		return !set || !holdsUnknown(value)
-	})
-	maps.DeleteFunc(b.Settings, func(_ string, value any) bool { return value == nil })
-	if b.Type != s3 || len(problems) > 0 {
-		return b, problems
-	}
-	s.anchorFiles(b.Settings)
-	const giveValues = "Give the variables that they use a value in a var file, in TF_VAR_*, in TOFUBOT_ENV_FILE or in " + config.FileName
-	switch bucket, key := stringAt(b.Settings, "bucket"), stringAt(b.Settings, "key"); {
-	case bucket != "" && key != "":
-		b.Bucket, b.Key = bucket, objectKey(b.Settings, s.env.workspace())
-	case block == nil:
-		return Backend{Type: local}, nil
-	case bucket == "" && !hasBucket:
-		return b, []report.Diagnostic{problemAt(where, "The S3 backend names no bucket",
-			"Set TOFUBOT_STATE_BUCKET, or backend.bucket in "+config.FileName+", or bucket in this block.")}
-	default:
-		return b, []report.Diagnostic{problemAt(where, "Cannot work out the S3 backend's bucket and key",
-			giveValues+", or leave them out of the block to have them completed.")}
-	}
-	b.Locks = stringAt(b.Settings, "use_lockfile") == "true"
-	b.CannotLock = !b.LocksElsewhere() && !s.env.takes("use_lockfile")
-	if len(unknown) > 0 {
-		return b, []report.Diagnostic{problemAt(where, "Cannot work out the S3 backend's "+strings.Join(unknown, ", "),
-			"tofubot needs these settings to reach the state as the tool does. "+giveValues+".")}
-	}
-	return b, nil
-}
-
-// connectionSettings say where an S3 backend's requests go, who sends them, and how objects are stored.
-var connectionSettings = strings.Fields(`
+// ConnectionSettings say where an S3 backend's requests go, who sends them, and how objects are stored.
+var ConnectionSettings = strings.Fields(`
 	region endpoint endpoints sts_endpoint sts_region use_path_style force_path_style use_dualstack_endpoint use_fips_endpoint
 	http_proxy https_proxy no_proxy insecure custom_ca_bundle
 	access_key secret_key token profile shared_config_files shared_credentials_file shared_credentials_files
@@ -109,78 +41,3 @@ var connectionSettings = strings.Fields(`
 	assume_role assume_role_with_web_identity role_arn session_name external_id assume_role_duration_seconds
 	assume_role_policy assume_role_policy_arns assume_role_tags assume_role_transitive_tag_keys
 	encrypt kms_key_id sse_customer_key acl state_tags`)
-
-func holdsUnknown(value any) bool {
-	switch value := value.(type) {
-	case map[string]any:
-		return slices.ContainsFunc(slices.Collect(maps.Values(value)), holdsUnknown)
-	case []any:
-		return slices.ContainsFunc(value, holdsUnknown)
-	}
-	return value == nil
-}
-
-// anchorFiles makes the backend's paths start at the stack's folder, where the tool runs.
-func (s *scope) anchorFiles(settings map[string]any) {
-	anchor := func(value any) any {
-		if file, _ := value.(string); file != "" && !strings.ContainsAny(file[:1], "/~$") {
-			return s.env.repo.abs(path.Join(s.stack, file))
-		}
-		return value
-	}
-	for _, name := range []string{"custom_ca_bundle", "shared_config_files", "shared_credentials_file", "shared_credentials_files"} {
-		if files, isList := settings[name].([]any); isList {
-			files = slices.Clone(files)
-			for i := range files {
-				files[i] = anchor(files[i])
-			}
-			settings[name] = files
-		} else if settings[name] != nil {
-			settings[name] = anchor(settings[name])
-		}
-	}
-	const web, token = "assume_role_with_web_identity", "web_identity_token_file"
-	if identity, _ := settings[web].(map[string]any); identity[token] != nil {
-		settings[web] = merged(identity, map[string]any{token: anchor(identity[token])})
-	}
-}
-
-// settingsIn leaves out what is null, and has nil for what is unknown.
-func (s *scope) settingsIn(body *hclsyntax.Body) map[string]any {
-	settings := map[string]any{}
-	for name := range body.Attributes {
-		if value := s.argument(body, name, nil); !value.IsNull() {
-			settings[name] = setting(value)
-		}
-	}
-	for _, block := range body.Blocks {
-		settings[block.Type] = s.settingsIn(block.Body)
-	}
-	return settings
-}
-
-// setting is plain, less the fields that are null.
-func setting(value cty.Value) any {
-	if !hasFields(value) {
-		return plain(value)
-	}
-	fields := map[string]any{}
-	for name, field := range value.AsValueMap() {
-		if !field.IsNull() {
-			fields[name] = setting(field)
-		}
-	}
-	return fields
-}
-
-func objectKey(settings map[string]any, workspace string) string {
-	key := stringAt(settings, "key")
-	if workspace == "" || workspace == "default" {
-		return key
-	}
-	prefix := "env:"
-	if settings["workspace_key_prefix"] != nil {
-		prefix = stringAt(settings, "workspace_key_prefix")
-	}
-	return path.Join(prefix, workspace, key)
-}

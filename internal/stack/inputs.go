@@ -15,21 +15,31 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/text"
 )
 
-// input is a rule about paths, not a list of files, so that it also knows a file that was deleted.
-type input struct {
-	kind inputKind
-	path string
-	why  string // completes a sentence that starts with the file
+// Input is a rule about paths, not a list of files, so that it also knows a file that was deleted.
+type Input struct {
+	Kind InputKind
+	Path string
+	Why  string // completes a sentence that starts with the file
 }
 
-type inputKind int
+// InputKind says how to read an Input's path.
+type InputKind int
 
+// The kinds of input.
 const (
-	exact   inputKind = iota
-	owned             // the files of a stack's or a module's folder
-	globbed           // a glob, in which * stops at a slash
-	wild              // a path with anyText in it
+	Exact     InputKind = iota
+	Owned               // the files of a stack's or a module's folder
+	Globbed             // a glob, in which * stops at a slash
+	Wild                // a path in which * is any text
+	Unclaimed           // every file that no stack is known to read; it has no path
 )
+
+// Layout is what a repository looks like, as far as that decides who reads a file.
+type Layout struct {
+	Folders []string            // those with code
+	Links   map[string][]string // by target, the symlinks to it
+	CIFile  string
+}
 
 type reader struct {
 	stack *Stack
@@ -43,26 +53,26 @@ type pattern struct {
 
 // index finds the stacks that read a file in time that does not grow with their number.
 type index struct {
-	repo     *repository
-	ciFile   string
-	exact    map[string][]reader
-	owners   map[string][]reader           // by folder; has every folder with code
-	patterns map[string]map[input]*pattern // by the folder that they start with
+	Layout
+	terraform bool
+	unclaimed []reader
+	exact     map[string][]reader
+	owners    map[string][]reader           // by folder; has every folder with code
+	patterns  map[string]map[Input]*pattern // by the folder that they start with
 }
 
 func newIndex(set *Set) *index {
 	x := &index{
-		repo: set.env.repo, ciFile: set.env.Getenv("CI_CONFIG_PATH"),
-		exact: map[string][]reader{}, owners: map[string][]reader{}, patterns: map[string]map[input]*pattern{},
+		Layout: set.Layout, terraform: set.options.Terraform,
+		exact: map[string][]reader{}, owners: map[string][]reader{}, patterns: map[string]map[Input]*pattern{},
 	}
-	for _, dir := range x.repo.folders {
+	for _, dir := range x.Folders {
 		x.owners[dir] = nil
 	}
 	for _, stack := range set.Stacks {
-		for _, in := range stack.inputs {
-			x.add(in, reader{stack, in.why})
+		for _, in := range stack.Inputs {
+			x.add(in, reader{stack, in.Why})
 		}
-		stack.inputs = nil
 	}
 	return x
 }
@@ -75,16 +85,19 @@ func with(readers []reader, r reader) []reader {
 	return append(readers, r)
 }
 
-func (x *index) add(in input, r reader) {
-	anchor := in.path
-	switch in.kind {
-	case exact:
-	case owned:
-		x.owners[in.path] = with(x.owners[in.path], r)
-	case globbed, wild:
-		anchor, in.why = path.Dir(in.path[:strings.IndexAny(in.path+"*", `*?[{\`)]+"_"), ""
+func (x *index) add(in Input, r reader) {
+	anchor := in.Path
+	switch in.Kind {
+	case Exact:
+	case Unclaimed:
+		x.unclaimed = with(x.unclaimed, r)
+		return
+	case Owned:
+		x.owners[in.Path] = with(x.owners[in.Path], r)
+	case Globbed, Wild:
+		anchor, in.Why = path.Dir(in.Path[:strings.IndexAny(in.Path+"*", `*?[{\`)]+"_"), ""
 		if x.patterns[anchor] == nil {
-			x.patterns[anchor] = map[input]*pattern{}
+			x.patterns[anchor] = map[Input]*pattern{}
 		}
 		if x.patterns[anchor][in] == nil {
 			x.patterns[anchor][in] = &pattern{match: in.matcher()}
@@ -97,11 +110,11 @@ func (x *index) add(in input, r reader) {
 	}
 }
 
-func (in input) matcher() func(string) bool {
-	if in.kind == globbed {
-		return func(file string) bool { return doublestar.MatchUnvalidated(in.path, file) }
+func (in Input) matcher() func(string) bool {
+	if in.Kind == Globbed {
+		return func(file string) bool { return doublestar.MatchUnvalidated(in.Path, file) }
 	}
-	wildcards := text.NewWildcards(in.path)
+	wildcards := text.NewWildcards(in.Path)
 	return func(file string) bool { return wildcards.Match(file) }
 }
 
@@ -111,9 +124,9 @@ const maxAliases = 10000
 // aliases returns the file's path, and those that lead to it through symlinks.
 func (x *index) aliases(file string) []string {
 	names := []string{file}
-	for i := 0; i < len(names) && len(names) < maxAliases && len(x.repo.links) > 0; i++ {
+	for i := 0; i < len(names) && len(names) < maxAliases && len(x.Links) > 0; i++ {
 		for target, rest := names[i], ""; target != "." && target != "/"; target, rest = path.Dir(target), path.Join(path.Base(target), rest) {
-			for _, link := range x.repo.links[target] {
+			for _, link := range x.Links[target] {
 				if !strings.HasPrefix(link, target+"/") { // a link to a folder above it adds nothing
 					names = append(names, path.Join(link, rest))
 				}
@@ -125,8 +138,20 @@ func (x *index) aliases(file string) []string {
 
 // readers returns the stacks that have the file as an input, each with one reason.
 func (x *index) readers(file string) map[*Stack]string {
+	found := x.claims(file)
+	// Code that no stack uses is another environment's, or an example.
+	if len(found) == 0 && len(x.unclaimed) > 0 && !IsScratch(file) && !IsCode(file, false) && x.belongs(file, ".") {
+		for _, r := range x.unclaimed {
+			found[r.stack] = r.why
+		}
+	}
+	return found
+}
+
+// claims returns the stacks that are known to read the file.
+func (x *index) claims(file string) map[*Stack]string {
 	found := map[*Stack]string{}
-	if isScratch(file) {
+	if IsScratch(file) {
 		return found
 	}
 	for _, name := range x.aliases(file) {
@@ -158,34 +183,29 @@ func (x *index) readers(file string) map[*Stack]string {
 }
 
 var (
-	docName     = regexp.MustCompile(`^(README|LICEN[SC]E|COPYING|NOTICE|CHANGELOG|CONTRIBUTING|AUTHORS|CODEOWNERS)([-_][A-Z0-9.]+)?(\.TXT)?$`)
-	docEndings  = []string{".md", ".markdown", ".rst", ".adoc", ".gitignore", ".editorconfig"}
-	codeEndings = []string{".tf", ".tf.json", ".tofu", ".tofu.json"}
+	docName    = regexp.MustCompile(`^(README|LICEN[SC]E|COPYING|NOTICE|CHANGELOG|CONTRIBUTING|AUTHORS|CODEOWNERS)([-_][A-Z0-9.]+)?(\.TXT)?$`)
+	docEndings = []string{".md", ".markdown", ".rst", ".adoc", ".gitignore", ".editorconfig"}
 )
 
 // belongs reports whether a file is an input just by being below dir, the nearest folder with code.
 func (x *index) belongs(file, dir string) bool {
 	relative := strings.TrimPrefix(file, dir+"/")
 	below, name := path.Dir(relative), path.Base(relative)
-	_, extension := splitName(name)
 	switch {
-	case slices.Contains(codeEndings, extension): // one further down was another module's, now deleted
-		return below == "." && x.repo.isCode(name)
-	case slices.Contains(docEndings, strings.ToLower(path.Ext(name))), docName.MatchString(strings.ToUpper(name)), belowAny(below, "docs", "doc"):
+	case IsCode(name, false): // one further down was another module's, now deleted
+		return below == "." && IsCode(name, x.terraform)
+	case slices.Contains(docEndings, strings.ToLower(path.Ext(name))), docName.MatchString(strings.ToUpper(name)), BelowAny(below, "docs", "doc"):
 		return false
 	}
-	return dir != "." || !isHidden(below) && !slices.Contains([]string{config.FileName, ".gitlab-ci.yml", x.ciFile}, file)
+	return dir != "." || !IsHidden(below) && !slices.Contains([]string{config.FileName, ".gitlab-ci.yml", x.CIFile}, file)
 }
-
-// Reads reports whether a path of the repository, present or deleted, is an input of the stack.
-func (s *Stack) Reads(file string) bool { return s.set.inputs.readers(file)[s] != "" }
 
 // Affected maps each stack that reads a changed file to the reasons, in words.
 func (s *Set) Affected(changed []string) map[string][]string {
 	affected := map[string][]string{}
 	for _, file := range slices.Compact(slices.Sorted(slices.Values(changed))) {
 		for stack, why := range s.inputs.readers(file) {
-			affected[stack.Path] = append(affected[stack.Path], file+" "+why)
+			affected[stack.Name] = append(affected[stack.Name], file+" "+why)
 		}
 	}
 	return affected
@@ -202,13 +222,10 @@ func (s *Set) InputsHashes(tree map[string]string) map[string]string {
 	}
 	hashes := make(map[string]string, len(s.Stacks))
 	for _, stack := range s.Stacks {
-		hashes[stack.Path] = report.ID(append(parts[stack], Fingerprint(s.env.Settings, stack.Path))...)
+		hashes[stack.Name] = report.ID(append(parts[stack], Fingerprint(s.options.Settings, stack.Name))...)
 	}
 	return hashes
 }
-
-// InputsHash is one entry of InputsHashes, and costs as much as all of them.
-func (s *Stack) InputsHash(tree map[string]string) string { return s.set.InputsHashes(tree)[s.Path] }
 
 // Fingerprint changes with the settings that change a stack's plan. Ledgers store it, so a setting
 // that is not used must never add to it.

@@ -20,18 +20,18 @@ func (s *Set) Bucket() (LedgerPlace, bool) {
 	byBucket := map[string][]map[string]any{}
 	named := ""
 	for _, stack := range s.Stacks {
-		if b := stack.Backend; b.Type == s3 && b.Bucket != "" {
+		if b := stack.Backend; b.Type == "s3" && b.Bucket != "" {
 			all, byBucket[b.Bucket], named = append(all, b.Settings), append(byBucket[b.Bucket], b.Settings), b.Bucket
 		}
 	}
-	configured := s.env.complete(".", nil)
-	bucket := cmp.Or(s.env.Bucket, named, stringAt(configured, "bucket"))
+	configured := s.Defaults
+	bucket := cmp.Or(s.options.Bucket, named, textAt(configured, "bucket"))
 	switch {
-	case bucket == "" || s.env.Bucket == "" && len(byBucket) > 1:
+	case bucket == "" || s.options.Bucket == "" && len(byBucket) > 1:
 		return LedgerPlace{}, false
 	case byBucket[bucket] != nil:
 		all = byBucket[bucket]
-	case all == nil || s.env.endpoint(configured) != "":
+	case all == nil || s.HasEndpoint:
 		all = []map[string]any{configured}
 	}
 	return LedgerPlace{Bucket: bucket, Ways: distinctWays(all)}, true
@@ -41,12 +41,12 @@ func distinctWays(backends []map[string]any) []map[string]any {
 	ways, users := map[string]map[string]any{}, map[string]int{}
 	for _, settings := range backends {
 		connection := maps.Clone(settings)
-		maps.DeleteFunc(connection, func(name string, _ any) bool { return !slices.Contains(connectionSettings, name) })
+		maps.DeleteFunc(connection, func(name string, _ any) bool { return !slices.Contains(ConnectionSettings, name) })
 		id := fmt.Sprint(connection)
 		ways[id] = settings // those with one id differ in nothing that the ledger uses
 		users[id]++
 	}
-	encrypts := func(id string) string { return stringAt(ways[id], "encrypt") }
+	encrypts := func(id string) string { return textAt(ways[id], "encrypt") }
 	var sorted []map[string]any
 	for _, id := range slices.SortedFunc(maps.Keys(ways), func(a, b string) int {
 		return cmp.Or(cmp.Compare(users[b], users[a]), cmp.Compare(encrypts(b), encrypts(a)), cmp.Compare(a, b))
@@ -54,4 +54,11 @@ func distinctWays(backends []map[string]any) []map[string]any {
 		sorted = append(sorted, ways[id])
 	}
 	return sorted
+}
+
+func textAt(settings map[string]any, name string) string {
+	if settings[name] == nil {
+		return ""
+	}
+	return fmt.Sprint(settings[name])
 }

@@ -1,5 +1,5 @@
-// Package stack finds a repository's root modules, their inputs, their state and their order.
-// It reads the code and runs nothing.
+// Package stack is the model of a repository's root modules: their inputs, their states and their
+// order. It does no I/O. Package hcl finds them.
 package stack
 
 import (
@@ -7,6 +7,7 @@ import (
 
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/secret"
 )
 
 // Options say which environment the stacks are wanted for.
@@ -19,27 +20,19 @@ type Options struct {
 	Version     string // the tool's; empty stands for the newest
 	// Files are the repository's files, as git lists them. With none, the root is walked.
 	Files []string
-	// Untracked are those of them that are in no commit. Both are sorted.
-	Untracked []string
-	Getenv    func(string) string // os.Getenv if nil
+	// Uncommitted are those of them that are not as a commit has them. Both are sorted.
+	Uncommitted []string
+	// Missing says, of each submodule and LFS file that is not in the tree, why.
+	Missing map[string]string
+	Getenv  func(string) string
 }
 
-// Set holds the stacks of one environment.
-type Set struct {
-	// Stacks has each stack after those it depends on.
-	Stacks []*Stack
-	// Others says of every other folder with code why it is no stack.
-	Others map[string]string
-
-	byPath map[string]*Stack
-	inputs *index
-	env    *environment
-}
-
-// Stack is a root module. Its methods are safe for concurrent use.
+// Stack is a root module with one state. Its methods are safe for concurrent use.
 type Stack struct {
-	// Path is the folder from the repository's root, which itself is ".".
-	Path string
+	// Name is what people, the settings and the ledger call it.
+	Name string
+	// Dir is its folder from the repository's root, which itself is ".".
+	Dir string
 	// Broken says why the stack cannot be planned. The other fields are then a best guess.
 	Broken    []report.Diagnostic
 	Backend   Backend
@@ -55,35 +48,69 @@ type Stack struct {
 	MigratesTo string
 	Findings   []report.Finding
 
-	set    *Set
-	module *module
-	inputs []input
-	reads  []RemoteState
+	Inputs []Input
+	// Addresses are those under which other stacks may read its state, and Reads the states that it reads.
+	Addresses, Reads []Address
+	Source
+
+	set *Set
 }
 
-// Get returns the stack in a folder, or nil.
-func (s *Set) Get(path string) *Stack { return s.byPath[config.CleanPath(path)] }
-
-// Dependents lists, in order, the other stacks that depend on any of these, however indirectly.
-func (s *Set) Dependents(paths ...string) []string {
-	reached := map[string]bool{}
-	for _, path := range paths {
-		reached[path] = true
-	}
-	var dependents []string
-	for _, stack := range s.Stacks {
-		if !reached[stack.Path] && slices.ContainsFunc(stack.DependsOn, func(p string) bool { return reached[p] }) {
-			reached[stack.Path] = true
-			dependents = append(dependents, stack.Path)
-		}
-	}
-	return dependents
+// Source answers what only a stack's code can tell.
+type Source interface {
+	// Secrets adds those that are known before any plan, since an error can quote them.
+	Secrets(*secret.Set)
+	Code() Code
+	// Committed reports whether a file of the stack's folder is as a commit has it.
+	Committed(name string) bool
+	// Providers returns the blocks of a provider by their keys in plan JSON, such as "openstack",
+	// "openstack.alias" and "module.x:openstack".
+	Providers(name string) map[string]Provider
+	RemoteStates() []RemoteState
+	// Locate is zero for a state that is not in S3 or in a file.
+	Locate(RemoteState) Address
+	SensitiveOutputs() []string
 }
 
-func (s *Stack) fail(problems ...report.Diagnostic) {
+// Code tells what a plan's JSON leaves out of a stack's code. It is not safe for concurrent use.
+type Code interface {
+	// References lists what each local and each dynamic block refers to.
+	References() map[string][]string
+	// Hashed lists, by the same names and for every argument and output, what goes through a hash function.
+	Hashed() map[string][]string
+	// Provisioners and Provider write down the values that the repository gives to an instance's
+	// provisioners, and to a provider block.
+	Provisioners(address string, creating, destroying bool) string
+	Provider(key string) string
+}
+
+// Provider is what a provider block says.
+type Provider struct {
+	// Args holds the arguments as text. An entry of a map is named as in "endpoint_overrides.compute".
+	Args map[string]string
+	// Unresolved names the arguments whose values only a plan can tell.
+	Unresolved []string
+}
+
+// Fail adds reasons why the stack cannot be planned.
+func (s *Stack) Fail(problems ...report.Diagnostic) {
 	for _, problem := range problems {
 		if !slices.Contains(s.Broken, problem) {
 			s.Broken = append(s.Broken, problem)
 		}
 	}
+}
+
+// Problem is a mistake in a file, and what to do about it.
+func Problem(file, summary, fix string) report.Diagnostic {
+	return report.Diagnostic{Error: true, File: file, Summary: summary, Detail: fix}
+}
+
+// Names returns the stacks' names.
+func Names(stacks []*Stack) []string {
+	names := make([]string, len(stacks))
+	for i, s := range stacks {
+		names[i] = s.Name
+	}
+	return names
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"gitlab.com/tofubot/tofubot/internal/backend/s3"
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/state"
 )
 
 const (
@@ -30,7 +30,7 @@ func (s *Session) lacksWorkspace(ctx context.Context) bool {
 	if backend.Type != "s3" || s.stack.Workspace == "" || backend.Key == "" {
 		return false
 	}
-	store, err := state.Open(backend.Bucket, backend.Settings)
+	store, err := s3.Open(backend.Bucket, backend.Settings)
 	if err != nil {
 		return false
 	}
@@ -54,7 +54,7 @@ func (s *Session) refuseMigration() []report.Diagnostic {
 		}
 		if data, _ := fs.ReadFile(dir, name); json.Unmarshal(data, &local) == nil && len(local.Resources)+len(local.Outputs)+len(local.Encrypted) > 0 {
 			return []report.Diagnostic{{
-				Error: true, Summary: "The stack has a remote backend, and its folder holds a local state", File: filepath.Join(s.stack.Path, name),
+				Error: true, Summary: "The stack has a remote backend, and its folder holds a local state", File: filepath.Join(s.stack.Dir, name),
 				Detail: "tofubot never migrates state. Move the file out of the repository. If it is the current state, upload it with `tofubot exec -d STACK -- state push FILE`.",
 			}}
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/stack"
+	"gitlab.com/tofubot/tofubot/internal/stack/hcl"
 )
 
 // withoutFallback replaces the state's fallback with one that opens nothing. The tool has no way to remove it.
@@ -29,7 +29,7 @@ func (s *Session) NeedsFallback(ctx context.Context) (bool, []report.Diagnostic)
 	}
 	// Nothing beats the variable, so the user's own value moves to an override file.
 	if variable := os.Getenv("TF_ENCRYPTION"); variable != "" {
-		extension, code := stack.EncryptionFile(variable)
+		extension, code := hcl.EncryptionFile(variable)
 		name := "~tofubot_encryption_override" + extension
 		if err := os.WriteFile(s.file(name), code, 0o600); err != nil {
 			return false, failure(err)

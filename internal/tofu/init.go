@@ -54,7 +54,7 @@ func (s *Session) init(ctx context.Context) []report.Diagnostic {
 	}
 	cacheDir, done := s.runner.cache.fill()
 	defer done()
-	defer s.runner.tree.watch(filepath.Join(s.stack.Path, LockFile))()
+	defer s.runner.tree.watch(filepath.Join(s.stack.Dir, LockFile))()
 	return s.runInit(ctx, cacheDir)
 }
 

@@ -17,7 +17,7 @@ func (s *Session) logPath() string {
 	case filepath.IsAbs(path):
 		return path
 	default:
-		return filepath.Join(s.runner.tree.source, s.stack.Path, path)
+		return filepath.Join(s.runner.tree.source, s.stack.Dir, path)
 	}
 }
 

@@ -41,7 +41,7 @@ func (r *Runner) Open(st *stack.Stack) (*Session, error) {
 		return nil, err
 	}
 	s := &Session{
-		Dir: filepath.Join(r.tree.dir, st.Path), runner: r, stack: st, private: private,
+		Dir: filepath.Join(r.tree.dir, st.Dir), runner: r, stack: st, private: private,
 		environ: maps.Clone(r.Environ), shownAs: map[string]string{}, links: map[string]string{},
 	}
 	s.environ["TF_DATA_DIR"] = s.file("data")

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"gitlab.com/tofubot/tofubot/internal/config"
-	"gitlab.com/tofubot/tofubot/internal/stack"
+	"gitlab.com/tofubot/tofubot/internal/stack/hcl"
 )
 
 // automatic starts the name of a var file that the tool loads by itself. A tilde sorts last.
@@ -24,7 +24,7 @@ func (s *Session) prepareVariables() error {
 		}
 		data, err := os.ReadFile(path)
 		if err == nil {
-			err = os.Symlink(path, s.addVarFile(name, stack.IsJSONVarFile(name, data)))
+			err = os.Symlink(path, s.addVarFile(name, hcl.IsJSONVarFile(name, data)))
 		}
 		if err != nil {
 			return fmt.Errorf("read the var file %s: %w", name, err)

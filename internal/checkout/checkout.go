@@ -1,0 +1,252 @@
+// Package checkout puts the tree that a job plans in place, and reads a commit's settings and stacks.
+package checkout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"gitlab.com/tofubot/tofubot/internal/config"
+	"gitlab.com/tofubot/tofubot/internal/git"
+	"gitlab.com/tofubot/tofubot/internal/stack"
+)
+
+// Repo is what *git.Repo has.
+type Repo interface {
+	Head(ctx context.Context) (string, error)
+	Resolve(ctx context.Context, rev string) (string, error)
+	Ensure(ctx context.Context, commit string) error
+	FetchBranch(ctx context.Context, name string) (string, error)
+	FetchMergeRequest(ctx context.Context, iid int64) (string, error)
+	DefaultBranch(ctx context.Context) (string, error)
+	Checkout(ctx context.Context, commit string) error
+	Dirty(ctx context.Context) (bool, error)
+	Merge(ctx context.Context, tip, head string) (merged string, conflicts []string, err error)
+	MergeBase(ctx context.Context, a, b string) (string, error)
+	IsAncestor(ctx context.Context, a, b string) (bool, error)
+	History(ctx context.Context, from, to string) ([]git.Commit, error)
+	Changed(ctx context.Context, from, to string) ([]git.Change, error)
+	Tree(ctx context.Context, commit string) (map[string]string, error)
+	Show(ctx context.Context, commit, path string) ([]byte, error)
+	Remember(ctx context.Context, note string) error
+	Recall(ctx context.Context) (string, error)
+}
+
+// Files reads what is not in git's objects.
+type Files interface {
+	// Settings reads those of the working tree.
+	Settings() (*config.File, error)
+	// Discover finds the stacks of a commit, or with none of the working tree.
+	Discover(ctx context.Context, commit string, o stack.Options) (*stack.Set, error)
+}
+
+// Tree is the repository at one commit, as one environment sees it.
+type Tree struct {
+	// Commit is empty for a working tree with edits. Base is the branch's commit that it holds: Commit
+	// itself, unless a merge request was merged into it.
+	Commit, Base string
+	// Branch is the one that the environment is deployed from.
+	Branch   string
+	File     *config.File
+	Settings config.Settings
+	Stacks   *stack.Set
+	// Trusted is the branch's own tree, where this one holds unmerged code in a job that can apply.
+	Trusted *Tree
+
+	environment string
+	// inPlace is set for the working tree.
+	inPlace bool
+}
+
+// LedgerPlace is the branch's choice, so that a merge request cannot bring a ledger of its own.
+func (t *Tree) LedgerPlace() (stack.LedgerPlace, bool) {
+	if t.Trusted != nil {
+		if place, ok := t.Trusted.Stacks.Bucket(); ok {
+			return place, true
+		}
+	}
+	return t.Stacks.Bucket()
+}
+
+// Reader reads one job's repository. It is not safe for concurrent use.
+type Reader struct {
+	Repo  Repo
+	Files Files
+	Env   config.Env
+
+	// tips holds the branches as this job first saw them, and placed the commit that it has put in place.
+	tips   map[string]string
+	placed string
+}
+
+// Branch returns the one that an environment with these settings is deployed from.
+func (r *Reader) Branch(s config.Settings) string { return cmp.Or(s.Branch, r.Env.DefaultBranch) }
+
+// Tip returns a branch's commit as it is now, and not as it was when the pipeline began. A job sees one
+// tip: that for which Prepared was called, if it was.
+func (r *Reader) Tip(ctx context.Context, branch string) (tip string, err error) {
+	if r.tips[branch] != "" {
+		return r.tips[branch], nil
+	}
+	note, err := r.Repo.Recall(ctx)
+	tip, prepared := strings.CutPrefix(note, r.noteStart(branch))
+	if err == nil && !prepared {
+		tip, err = r.Repo.FetchBranch(ctx, branch)
+	}
+	if err != nil {
+		return "", err
+	}
+	if r.tips == nil {
+		r.tips = map[string]string{}
+	}
+	r.tips[branch] = tip
+	return tip, nil
+}
+
+func (r *Reader) noteStart(branch string) string { return fmt.Sprint(r.Env.JobID, " ", branch, " ") }
+
+// Prepared leaves word, for the job's later commands, of the tip that its tree was made from.
+func (r *Reader) Prepared(ctx context.Context) error {
+	for branch, tip := range r.tips {
+		return r.Repo.Remember(ctx, r.noteStart(branch)+tip)
+	}
+	return nil
+}
+
+// Merge returns the commit that merges a head into a branch's tip, or else the files that conflict.
+func (r *Reader) Merge(ctx context.Context, branch, head string) (tip, merged string, conflicts []string, err error) {
+	if tip, err = r.Tip(ctx, branch); err == nil {
+		merged, conflicts, err = r.Repo.Merge(ctx, tip, head)
+	}
+	return tip, merged, conflicts, err
+}
+
+// ErrOneTree is the error for a second tree in one job. What before_script built is for the first.
+var ErrOneTree = errors.New("this job has another tree in place")
+
+// Place makes a commit the working tree, with its submodules and LFS files.
+func (r *Reader) Place(ctx context.Context, commit string) error {
+	switch r.placed {
+	case commit:
+		return nil
+	case "":
+		r.placed = commit
+		return r.Repo.Checkout(ctx, commit)
+	}
+	return ErrOneTree
+}
+
+// Open puts a commit in place and reads it. With trusted, the rules are that tree's.
+func (r *Reader) Open(ctx context.Context, commit, base string, trusted *Tree) (*Tree, error) {
+	if err := r.Place(ctx, commit); err != nil {
+		return nil, err
+	}
+	return r.Here(ctx, commit, base, trusted)
+}
+
+// Here reads the working tree as it is.
+func (r *Reader) Here(ctx context.Context, commit, base string, trusted *Tree) (*Tree, error) {
+	file, err := r.Files.Settings()
+	if err != nil {
+		return nil, err
+	}
+	return r.read(ctx, &Tree{Commit: commit, Base: base, File: file, Trusted: trusted, environment: r.Env.Environment, inPlace: true})
+}
+
+// At reads a commit of the branch, and leaves the working tree alone.
+func (r *Reader) At(ctx context.Context, commit string) (*Tree, error) {
+	file, err := r.FileAt(ctx, commit, config.Parse)
+	if err != nil {
+		return nil, err
+	}
+	return r.read(ctx, &Tree{Commit: commit, Base: commit, File: file, environment: r.Env.Environment})
+}
+
+// As returns a tree as another environment sees it.
+func (r *Reader) As(ctx context.Context, t *Tree, environment string) (*Tree, error) {
+	view := Tree{Commit: t.Commit, Base: t.Base, File: cmp.Or(t.Trusted, t).File, environment: environment, inPlace: t.inPlace}
+	return r.read(ctx, &view)
+}
+
+func (r *Reader) read(ctx context.Context, t *Tree) (_ *Tree, err error) {
+	if t.Settings, err = t.File.For(t.environment); err != nil {
+		return nil, err
+	}
+	if t.Trusted != nil {
+		t.Settings = t.Settings.GovernedBy(t.Trusted.Settings)
+	}
+	commit := t.Commit
+	if t.Branch = r.Branch(t.Settings); t.inPlace {
+		commit = ""
+	}
+	t.Stacks, err = r.Files.Discover(ctx, commit, stack.Options{Environment: t.environment, Config: t.File, Settings: t.Settings, Bucket: r.Env.StateBucket})
+	return t, err
+}
+
+type invalidError struct{ error }
+
+// Invalid reports whether an error is a mistake in a commit's settings.
+func Invalid(err error) bool {
+	_, invalid := errors.AsType[invalidError](err)
+	return invalid
+}
+
+// FileAt reads the settings file of a commit.
+func (r *Reader) FileAt(ctx context.Context, commit string, parse func([]byte) (*config.File, error)) (*config.File, error) {
+	data, err := r.Repo.Show(ctx, commit, config.FileName)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	file, err := parse(data)
+	if err != nil {
+		return nil, invalidError{err}
+	}
+	return file, nil
+}
+
+// SettingsAt returns the environment's settings at a commit.
+func (r *Reader) SettingsAt(ctx context.Context, commit string) (*config.File, config.Settings, error) {
+	file, err := r.FileAt(ctx, commit, config.Parse)
+	if err != nil {
+		return nil, config.Settings{}, err
+	}
+	settings, err := file.For(r.Env.Environment)
+	if err != nil {
+		return nil, settings, invalidError{err}
+	}
+	return file, settings, nil
+}
+
+// WorkingTree reads a person's files as they are. Its Base is empty if there is nothing to compare them with.
+func (r *Reader) WorkingTree(ctx context.Context, against string) (*Tree, error) {
+	t, err := r.Here(ctx, "", "", nil)
+	if err != nil {
+		return nil, err
+	}
+	revision := against
+	if against == "" {
+		branch, _ := r.Repo.DefaultBranch(ctx)
+		revision = "origin/" + cmp.Or(t.Branch, branch)
+	}
+	tip, err := r.Repo.Resolve(ctx, revision)
+	if err != nil && against == "" {
+		return t, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--base: %w", err)
+	}
+	head, err := r.Repo.Head(ctx)
+	if err == nil {
+		t.Base, err = r.Repo.MergeBase(ctx, tip, head)
+	}
+	return t, err
+}
+
+// Inputs returns the hash of each stack's inputs.
+func (r *Reader) Inputs(ctx context.Context, t *Tree) (map[string]string, error) {
+	files, err := r.Repo.Tree(ctx, t.Commit)
+	return t.Stacks.InputsHashes(files), err
+}

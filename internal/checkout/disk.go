@@ -1,0 +1,73 @@
+package checkout
+
+import (
+	"context"
+	"maps"
+	"os"
+	"slices"
+
+	"gitlab.com/tofubot/tofubot/internal/config"
+	"gitlab.com/tofubot/tofubot/internal/git"
+	"gitlab.com/tofubot/tofubot/internal/stack"
+	"gitlab.com/tofubot/tofubot/internal/stack/hcl"
+	"gitlab.com/tofubot/tofubot/internal/tofu"
+)
+
+// Disk is the Files of a real clone.
+type Disk struct {
+	Repo   *git.Repo
+	Binary string
+	Getenv func(string) string
+
+	exports map[string]string
+}
+
+// Settings reads those of the working tree.
+func (d *Disk) Settings() (*config.File, error) { return config.Load(d.Repo.Root) }
+
+// Discover finds the stacks of a commit, or with none of the working tree.
+func (d *Disk) Discover(ctx context.Context, commit string, o stack.Options) (*stack.Set, error) {
+	root, err := d.Repo.Root, error(nil)
+	if commit == "" {
+		var listing git.Listing
+		listing, err = d.Repo.List(ctx)
+		o.Files, o.Uncommitted, o.Missing = listing.Files, listing.Uncommitted, listing.Missing
+	} else if root, err = d.Export(ctx, commit); err == nil {
+		var files map[string]string
+		files, err = d.Repo.Tree(ctx, commit)
+		o.Files = slices.AppendSeq([]string{}, maps.Keys(files))
+		slices.Sort(o.Files)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Listing stacks needs no tool, and the planner reports a missing one.
+	if tool, err := tofu.Find(ctx, d.Binary); err == nil {
+		o.Terraform, o.Version = !tool.OpenTofu, tool.Version
+	}
+	o.Getenv = d.Getenv
+	return hcl.Discover(root, o)
+}
+
+// Export returns a folder with a commit's files, which lasts until Close.
+func (d *Disk) Export(ctx context.Context, commit string) (string, error) {
+	if dir := d.exports[commit]; dir != "" {
+		return dir, nil
+	}
+	dir, err := os.MkdirTemp("", "tofubot-")
+	if err != nil {
+		return "", err
+	}
+	if d.exports == nil {
+		d.exports = map[string]string{}
+	}
+	d.exports[commit] = dir
+	return dir, d.Repo.Export(ctx, commit, dir)
+}
+
+// Close removes the exported folders.
+func (d *Disk) Close() {
+	for _, dir := range d.exports {
+		_ = os.RemoveAll(dir) // they hold only what is committed
+	}
+}

@@ -1,0 +1,48 @@
+package git
+
+import (
+	"context"
+	"os"
+)
+
+// Merge returns the commit that merges head into tip, or else the files that conflict. Where one holds
+// the other, the result is that one. It is the same commit each time, and the working tree is not touched.
+func (r *Repo) Merge(ctx context.Context, tip, head string) (merged string, conflicts []string, err error) {
+	pair, err := r.commits(ctx, tip, head)
+	if err != nil {
+		return "", nil, err
+	}
+	tip, head = pair[0], pair[1]
+	switch base, err := r.mergeBase(ctx, tip, head); {
+	case err != nil || base == tip:
+		return head, nil, err
+	case base == head:
+		return tip, nil, nil
+	}
+	dir, err := os.MkdirTemp("", "tofubot-merge-")
+	if err != nil {
+		return "", nil, err
+	}
+	defer os.RemoveAll(dir)
+	// With no files in it, none can look edited because .gitattributes has changed since it was committed.
+	if _, err := r.run(ctx, "worktree", "add", "--quiet", "--force", "--detach", "--no-checkout", dir, tip); err != nil {
+		return "", nil, err
+	}
+	defer func() { _, _ = r.run(ctx, "worktree", "remove", "--force", dir) }()
+	side := &Repo{Root: dir}
+	if _, err := side.run(ctx, "read-tree", tip); err != nil {
+		return "", nil, err
+	}
+	const date = "2000-01-01T00:00:00Z"
+	if _, err := side.do(ctx, call{
+		args: []string{"merge", "--quiet", "--no-ff", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", "--no-autostash", "--message", "Merge " + head, head},
+		env:  []string{"GIT_AUTHOR_DATE=" + date, "GIT_COMMITTER_DATE=" + date},
+	}); err != nil {
+		if conflicts, _ = side.fields(ctx, "diff", "-z", "--name-only", "--diff-filter=U"); len(conflicts) == 0 {
+			return "", nil, err
+		}
+		return "", conflicts, nil
+	}
+	merged, err = side.Head(ctx)
+	return merged, nil, err
+}

@@ -1,0 +1,79 @@
+// Package publish tells people what a job found and did: in comments, issues and artifacts, and by its exit code.
+package publish
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"gitlab.com/tofubot/tofubot/internal/gitlab"
+	"gitlab.com/tofubot/tofubot/internal/history"
+	"gitlab.com/tofubot/tofubot/internal/job"
+	"gitlab.com/tofubot/tofubot/internal/ledger"
+	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/thread"
+	"gitlab.com/tofubot/tofubot/render"
+)
+
+// Publisher writes as one job.
+type Publisher struct {
+	*job.Job
+	Artifacts Artifacts
+	History   *history.History
+}
+
+// Byline names this job in what it posts.
+func (p *Publisher) Byline(commit string) render.Job { return p.bylineOf(p.Env.JobURL, commit) }
+
+func (p *Publisher) bylineOf(jobURL, commit string) render.Job {
+	line := render.Job{Environment: p.Env.Environment, Default: p.IsDefault, Commit: commit, URL: jobURL, FromFile: !p.Env.InCI()}
+	if jobURL != "" {
+		line.ArtifactURL = jobURL + "/artifacts/file/" + planFile
+	}
+	return line
+}
+
+// postOnce posts a comment, unless one with the marker's ID is there already.
+func (p *Publisher) postOnce(ctx context.Context, where thread.Ref, discussion string, marker report.Marker, body string) error {
+	if marker.ID != "" {
+		if t, err := p.Thread(ctx, where); err != nil || t.Has(marker.ID) {
+			return err
+		}
+	}
+	marker.Environment = p.Env.Environment
+	defer p.Forget(where)
+	_, err := p.GitLab.Post(ctx, where, discussion, marker.AppendTo(body))
+	if discussion != "" && errors.Is(err, gitlab.ErrNotFound) { // someone has deleted the command
+		_, err = p.GitLab.Post(ctx, where, "", marker.AppendTo(body))
+	}
+	return err
+}
+
+// Answer replies to a command. It returns an error if the reply is a refusal.
+func (p *Publisher) Answer(ctx context.Context, to ledger.Origin, findings ...report.Finding) error {
+	marker := report.Marker{Kind: report.ReplyMarker, Command: to.Command}
+	var refusals []error
+	for _, f := range findings {
+		if sentence := render.Sentence(p.Byline(""), f); f.Level == report.Blocking {
+			marker.Refused, refusals = true, append(refusals, errors.New(sentence))
+		} else {
+			p.Logf("%s", sentence)
+		}
+	}
+	return errors.Join(append(refusals, p.postOnce(ctx, to.Thread, to.Discussion, marker, render.Reply(p.Byline(""), findings...)))...)
+}
+
+// NotBegun tells of an error that came before any apply, and returns it. For a command that is no
+// answer, so a retry still handles it.
+func (p *Publisher) NotBegun(ctx context.Context, origin ledger.Origin, cause error) error {
+	about, commit := fmt.Sprint(origin.Command), ""
+	if origin.Command == 0 {
+		iid, err := p.History.OwnMergeRequest(ctx)
+		if err != nil || iid == 0 {
+			return cause // which is what the log needs, and probably the same
+		}
+		origin.Thread, about, commit = thread.Ref{IID: iid}, p.Env.Commit, p.Env.Commit
+	}
+	marker := report.Marker{Kind: report.ReplyMarker, ID: report.ID(p.Env.Environment, "failure", about)}
+	return errors.Join(cause, p.postOnce(ctx, origin.Thread, origin.Discussion, marker, render.Reply(p.Byline(commit), p.Failure(cause))))
+}

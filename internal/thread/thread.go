@@ -1,0 +1,192 @@
+// Package thread reads the comments of a merge request or an issue: which plans they showed, which
+// commands they answer, and what they have told already. It does no I/O.
+package thread
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"gitlab.com/tofubot/tofubot/internal/command"
+	"gitlab.com/tofubot/tofubot/internal/report"
+)
+
+// Ref names a merge request or an issue.
+type Ref struct {
+	Issue bool  `json:"issue,omitempty"`
+	IID   int64 `json:"iid"`
+}
+
+// String is GitLab's reference: !12 or #12.
+func (r Ref) String() string {
+	if r.Issue {
+		return fmt.Sprintf("#%d", r.IID)
+	}
+	return fmt.Sprintf("!%d", r.IID)
+}
+
+// Join returns each of the threads once, in their order.
+func Join(lists ...[]Ref) []Ref {
+	var joined []Ref
+	for _, r := range slices.Concat(lists...) {
+		if r.IID != 0 && !slices.Contains(joined, r) {
+			joined = append(joined, r)
+		}
+	}
+	return joined
+}
+
+// OnlyIssues reports whether there is no merge request among the threads.
+func OnlyIssues(refs []Ref) bool {
+	return !slices.ContainsFunc(refs, func(r Ref) bool { return !r.Issue })
+}
+
+// User is a user of GitLab.
+type User struct {
+	ID       int64
+	Username string
+}
+
+// Note is a comment, or a system note.
+type Note struct {
+	ID         int64
+	Discussion string
+	Author     User
+	Body       string
+	// UpdatedAt moves with an edit, but also with a reaction.
+	CreatedAt, UpdatedAt         time.Time
+	System, Resolvable, Resolved bool
+}
+
+// Post is a comment of one of the bot's two users.
+type Post struct {
+	report.Marker
+	Note Note
+	// Body is the text above the marker.
+	Body string
+	// Trusted is set if the protected token wrote it. Every Developer can write as the plan token.
+	Trusted bool
+}
+
+// Thread holds notes, oldest first, and the bot's posts among them, for any environment.
+type Thread struct {
+	Notes []Note
+	posts []Post
+}
+
+// New reads the notes for a job of an environment. bot and planBot are the ids of the tokens' users.
+func New(notes []Note, environment string, bot, planBot int64) (*Thread, error) {
+	t := &Thread{Notes: notes}
+	for _, note := range notes {
+		if note.System || note.Author.ID != bot && note.Author.ID != planBot {
+			continue
+		}
+		marker, body, err := report.ReadMarker(note.Body)
+		if err == nil {
+			marker.Record.NotBefore(note.CreatedAt)
+			t.posts = append(t.posts, Post{Marker: marker, Note: note, Body: body, Trusted: note.Author.ID == bot})
+		} else if marker.Stops(environment, err) {
+			return nil, fmt.Errorf("comment %d: %w", note.ID, err)
+		}
+	}
+	return t, nil
+}
+
+func (t *Thread) latest(fits func(Post) bool) *Post {
+	for _, p := range slices.Backward(t.posts) {
+		if fits(p) {
+			return &p
+		}
+	}
+	return nil
+}
+
+// Records returns the plans that were shown for an environment.
+func (t *Thread) Records(environment string) []report.Record {
+	var records []report.Record
+	for _, p := range t.posts {
+		if p.Environment == environment && p.Record != nil {
+			records = append(records, *p.Record)
+		}
+	}
+	return records
+}
+
+// PlanComment is nil if the environment has none here.
+func (t *Thread) PlanComment(environment string) *Post {
+	return t.latest(func(p Post) bool { return p.Kind == report.PlanMarker && p.Environment == environment })
+}
+
+// LastResult returns the newest result that tells of a stack, or nil.
+func (t *Thread) LastResult(environment, stack string) *Post {
+	return t.latest(func(p Post) bool { return p.Trusted && p.Environment == environment && p.Outcomes[stack].ID != "" })
+}
+
+// AnswerTo returns the protected token's reply to a command, or nil.
+func (t *Thread) AnswerTo(command int64) *Post {
+	return t.latest(func(p Post) bool { return p.Trusted && p.Command == command })
+}
+
+// Has reports whether the protected token has posted something with this id.
+func (t *Thread) Has(id string) bool {
+	return t.latest(func(p Post) bool { return p.Trusted && p.ID == id }) != nil
+}
+
+// Concerns reports whether the bot has written here about an environment.
+func (t *Thread) Concerns(environment string) bool {
+	return t.latest(func(p Post) bool { return p.Environment == environment }) != nil
+}
+
+// AllApplied reports whether some result left nothing to apply in an environment.
+func (t *Thread) AllApplied(environment string) bool {
+	return t.latest(func(p Post) bool {
+		good := p.Trusted && p.Environment == environment && len(p.Outcomes) > 0
+		for _, told := range p.Outcomes {
+			good = good && told.Status.Good()
+		}
+		return good
+	}) != nil
+}
+
+// News returns the outcomes that the thread has not heard of. If there are any, the refusals that still
+// stand are among them, or the comment would say that all is well.
+func (t *Thread) News(environment string, outcomes []report.Outcome) []report.Outcome {
+	if !slices.ContainsFunc(outcomes, func(o report.Outcome) bool { return !t.told(environment, o) }) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(outcomes), func(o report.Outcome) bool { return o.Status != report.Waiting && t.told(environment, o) })
+}
+
+func (t *Thread) told(environment string, o report.Outcome) bool {
+	stack := o.Plan.Path
+	if o.Status != report.Waiting {
+		return t.latest(func(p Post) bool {
+			told := p.Outcomes[stack]
+			return p.Trusted && told.ID == o.ID && told.Status.Good() == o.Status.Good()
+		}) != nil
+	}
+	last := t.LastResult(environment, stack)
+	if last == nil || last.Record == nil {
+		return false
+	}
+	// A failure's own comment shows the remainder, and so does the answer to a command.
+	shown, ok := last.Record.Stacks[stack]
+	onlyWaits := !slices.ContainsFunc(o.Findings, func(f report.Finding) bool {
+		return f.Kind != report.PartlyApplied && f.Kind != report.AwaitsCommand
+	})
+	// After an upgrade or a rotation the two plans cannot be compared, and that is no news.
+	return last.Outcomes[stack].ID == o.ID || ok && !last.BeforeMerge && o.Plan.Planned() && (shown.Key != o.Plan.Key || onlyWaits && shown.Shows(o.Plan))
+}
+
+// OpenDiscussions counts the unresolved ones. A reply makes a command's comment a discussion, which is none of review.
+func (t *Thread) OpenDiscussions() int {
+	open := map[string]bool{}
+	for _, note := range t.Notes {
+		_, isCommand := command.Parse(note.Body)
+		byBot := t.latest(func(p Post) bool { return p.Note.ID == note.ID }) != nil
+		if note.Resolvable && !note.Resolved && !isCommand && !byBot {
+			open[note.Discussion] = true
+		}
+	}
+	return len(open)
+}
