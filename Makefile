@@ -2,8 +2,9 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 FUZZTIME ?= 30s
 HISTORIES ?= 10000
+SEED ?= 1
 
-.PHONY: build tools test parity lint demo bench test-lab simulate fuzz dist
+.PHONY: build tools test parity lint demo bench test-lab simulate sweep mutants fuzz dist
 
 build:
 	go build -o bin/tofubot ./cmd/tofubot
@@ -11,9 +12,12 @@ build:
 tools:
 	@scripts/tools.sh
 
-# Under the race detector, age's key derivation alone would take ten seconds each time.
+# Under the race detector, age's key derivation alone would take ten seconds each time, and the
+# histories in memory, which do one thing at a time, ten minutes.
+IN_MEMORY = ^Test(RandomHistories|AFaultAtEachCall)
 test: tools
-	go test -race -gcflags=golang.org/x/crypto/scrypt=-race=false -count 1 -timeout 20m ./...
+	go test -race -gcflags=golang.org/x/crypto/scrypt=-race=false -count 1 -timeout 20m -skip '$(IN_MEMORY)' ./...
+	go test -count 1 -run '$(IN_MEMORY)' ./bot
 
 # Every entry on every tool. A failure does not stop the later tools.
 parity: tools
@@ -37,8 +41,14 @@ bench: tools
 test-lab: tools
 	scripts/lab/test.sh
 
-simulate: tools
-	TOFUBOT_TEST_HISTORIES=$(HISTORIES) TOFUBOT_TEST_FAULTS=all go test -run '^Test(Simulation|FaultSweep)$$' -count 1 -timeout 0 -v ./cmd/tofubot
+simulate:
+	TOFUBOT_TEST_HISTORIES=$(HISTORIES) TOFUBOT_TEST_SEED=$(SEED) go test -run '^TestRandomHistories' -count 1 -timeout 0 -v ./bot
+
+sweep: tools
+	TOFUBOT_TEST_FAULTS=all go test -run '^TestFaultSweep$$' -count 1 -timeout 0 ./cmd/tofubot
+
+mutants: tools
+	go run ./internal/testing/mutants
 
 # Go fuzzes one target at a time.
 fuzz:
