@@ -59,23 +59,41 @@ container:
         docker push "$CI_REGISTRY_IMAGE:$version"
       fi
 
-# A job's artifacts expire, so the archives go to the project's packages and the release links to them.
-release:
+# A job's artifacts expire, so the archives go to the project's packages.
+upload:
   stage: release
   image: alpine:3.22
   interruptible: false
   rules:
     - if: $CI_COMMIT_TAG
-  variables:
-    PACKAGE: $CI_API_V4_URL/projects/$CI_PROJECT_ID/packages/generic/tofubot/$CI_COMMIT_TAG
   script:
-    - apk add --no-cache curl jq
+    - apk add --no-cache curl
     - cd dist
     - |
       for file in *; do
-        curl -sS --fail-with-body --header "JOB-TOKEN: $CI_JOB_TOKEN" --upload-file "$file" "$PACKAGE/$file"
+        curl -sS --fail-with-body --header "JOB-TOKEN: $CI_JOB_TOKEN" --upload-file "$file" \
+          "$CI_API_V4_URL/projects/$CI_PROJECT_ID/packages/generic/tofubot/$CI_COMMIT_TAG/$file"
       done
-    - |
-      jq -n '{tag_name: env.CI_COMMIT_TAG, description: (env.CI_COMMIT_TAG_MESSAGE // ""),
-              assets: {links: [$ARGS.positional[] | {name: ., url: "\(env.PACKAGE)/\(.)"}]}}' --args * |
-        curl -sS --fail-with-body --header "JOB-TOKEN: $CI_JOB_TOKEN" --json @- "$CI_API_V4_URL/projects/$CI_PROJECT_ID/releases"
+
+# Only this keyword publishes the component to the CI/CD Catalog. The Releases API does not.
+release:
+  stage: release
+  image: registry.gitlab.com/gitlab-org/cli:latest
+  interruptible: false
+  needs:
+    - {job: upload, artifacts: false}
+  rules:
+    - if: $CI_COMMIT_TAG
+  variables:
+    ARCHIVE: $CI_API_V4_URL/projects/$CI_PROJECT_ID/packages/generic/tofubot/$CI_COMMIT_TAG/tofubot_$CI_COMMIT_TAG
+  script: [echo "Releasing $CI_COMMIT_TAG"]
+  release:
+    tag_name: $CI_COMMIT_TAG
+    description: CHANGELOG.md
+    assets:
+      links:
+        - {name: Linux amd64, url: "${ARCHIVE}_linux_amd64.tar.gz"}
+        - {name: Linux arm64, url: "${ARCHIVE}_linux_arm64.tar.gz"}
+        - {name: macOS amd64, url: "${ARCHIVE}_darwin_amd64.tar.gz"}
+        - {name: macOS arm64, url: "${ARCHIVE}_darwin_arm64.tar.gz"}
+        - {name: SHA256SUMS, url: $CI_API_V4_URL/projects/$CI_PROJECT_ID/packages/generic/tofubot/$CI_COMMIT_TAG/SHA256SUMS}

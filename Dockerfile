@@ -22,7 +22,7 @@ RUN release=https://github.com/opentofu/opentofu/releases/download/v$TOFU_VERSIO
 
 FROM alpine:3.22
 # Modules are fetched over SSH, and provisioners expect bash.
-RUN apk add --no-cache bash ca-certificates git openssh-client
+RUN apk add --no-cache bash ca-certificates curl git openssh-client
 COPY --from=tofu /out/tofu /usr/local/bin/
 COPY --from=tofubot /out/tofubot /usr/local/bin/
 CMD ["tofubot", "--help"]

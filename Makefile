@@ -4,7 +4,7 @@ FUZZTIME ?= 30s
 HISTORIES ?= 10000
 SEED ?= 1
 
-.PHONY: build tools test parity lint demo bench test-lab simulate sweep mutants fuzz dist
+.PHONY: build tools test parity lint demo bench test-lab simulate sweep mutants fuzz dist live-test
 
 build:
 	go build -o bin/tofubot ./cmd/tofubot
@@ -56,6 +56,18 @@ fuzz:
 		echo "$$target"; \
 		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "./$$(dirname "$$file")" || exit; \
 	done
+
+# Only the command line names the server: a variable of the environment might be meant for something else.
+ifneq ($(origin SERVER),command line)
+SERVER =
+endif
+RUNNER_ARCH ?= amd64
+live-test:
+	@test -n '$(SERVER)' || { echo 'usage: TOFUBOT_LIVE_TOKEN=... make live-test SERVER=https://gitlab.example.com GROUP=scratch' >&2; exit 1; }
+	go build -o bin/live/ ./cmd/tofubot ./cmd/livetest
+	CGO_ENABLED=0 GOOS=linux GOARCH=$(RUNNER_ARCH) go build -o bin/live/tofubot-linux-$(RUNNER_ARCH) ./cmd/tofubot
+	CGO_ENABLED=0 GOOS=linux GOARCH=$(RUNNER_ARCH) go build -o bin/live/store ./cmd/livetest/store
+	bin/live/livetest -server '$(SERVER)' -group '$(GROUP)' -image '$(IMAGE)' -tag '$(TAG)' -tofubot '$(CURDIR)/bin/live/tofubot' -store bin/live/store
 
 dist:
 	scripts/dist.sh

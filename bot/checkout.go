@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
+	"gitlab.com/tofubot/tofubot/internal/apply"
 	"gitlab.com/tofubot/tofubot/internal/checkout"
-	"gitlab.com/tofubot/tofubot/internal/command"
+	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/history"
 )
 
@@ -58,10 +60,10 @@ func treeOfJob(ctx context.Context, b *bot) (commit string, err error) {
 		for i := 0; i < len(comments) && err == nil && commit == ""; i++ {
 			var a admission
 			// The job's own steps see its tokens, so they get unmerged code only for an apply that can go ahead.
-			if a, err = admit(ctx, b, comments[i]); comments[i].Name == command.Apply && !b.Env.Frozen() {
-				commit = a.commit
-			} else if a.commit != "" {
+			if a, err = admit(ctx, b, comments[i]); a.head != "" && isRefusedUnplanned(ctx, b, a, comments[i]) {
 				commit = a.tip
+			} else {
+				commit = a.commit
 			}
 		}
 		if err != nil || commit != "" {
@@ -69,6 +71,24 @@ func treeOfJob(ctx context.Context, b *bot) (commit string, err error) {
 		}
 	}
 	return b.protectedTip(ctx)
+}
+
+// isRefusedUnplanned reports whether an /apply on an open merge request will plan none of its stacks. The
+// ledger may be out of reach until the job's own steps have run, and then only the freeze is known.
+func isRefusedUnplanned(ctx context.Context, b *bot, a admission, c history.Comment) bool {
+	tree, err := a.read(ctx, b.trees, b.trees.Preview)
+	if err != nil || b.Env.Frozen() {
+		return b.Env.Frozen()
+	}
+	file, err := b.history.States.OpenLedger(ctx, tree)
+	if err != nil {
+		return false
+	}
+	request, answer, err := requestOf(ctx, b, tree, file, assessment{}, c, a.head)
+	if err == nil && len(answer) == 0 {
+		err = b.addPreconditions(ctx, tree, request)
+	}
+	return err == nil && !slices.ContainsFunc(request.Targets, func(t apply.Target) bool { return !t.DependentOnly && len(gate.Admit(t.Preconditions)) == 0 })
 }
 
 // protectedTip returns that of the environment's branch, for a job that may run on another.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	"gitlab.com/tofubot/tofubot/internal/apply"
@@ -24,8 +25,8 @@ type CommandOptions struct {
 	Stdout, Stderr io.Writer
 }
 
-// Command handles the comment that TRIGGER_PAYLOAD points to or, with no payload, the unanswered commands
-// of the last hour. It returns an error if a command failed or was refused.
+// Command handles the comment that TRIGGER_PAYLOAD points to or, with no payload, the unanswered commands.
+// It returns an error if a command failed or was refused.
 func Command(ctx context.Context, o CommandOptions) error {
 	return run(ctx, o.Dir, o.Stdout, o.Stderr, bothTokens, handleCommands)
 }
@@ -56,7 +57,7 @@ func leaveCommands(ctx context.Context, b *bot, count int) error {
 		return fmt.Errorf("%d more commands need a job of their own; retry this one", count)
 	}
 	b.Logf("%d more commands need a job of their own, so the schedule is run again.", count)
-	if err := b.GitLab.PlaySchedule(ctx, b.Env.Schedule); err != nil {
+	if err := b.GitLab.CI.PlaySchedule(ctx, b.Env.Schedule); err != nil {
 		b.Logf("They wait for its next run: %v", err)
 	}
 	return nil
@@ -70,6 +71,9 @@ func (b *bot) comments() history.Comments {
 func handleCommand(ctx context.Context, b *bot, c history.Comment) error {
 	notBegun := func(err error) error { return b.publish.NotBegun(ctx, c.Origin(""), err) }
 	a, err := admit(ctx, b, c)
+	if err == nil && a.elsewhere == "" {
+		defer b.publish.Resolve(ctx, c.Thread, 0)
+	}
 	switch {
 	case err != nil:
 		return notBegun(err)
@@ -91,14 +95,14 @@ func handleCommand(ctx context.Context, b *bot, c history.Comment) error {
 	b.Logf("Handling /%s by %s on %s.", c.Name, c.Note.Author.Username, c.Thread)
 	// With polling, a reaction would look like an edit to a retry.
 	if b.Env.Payload != "" {
-		if err := b.GitLab.React(ctx, c.Thread, c.Note.ID, "eyes"); err != nil {
+		if err := b.GitLab.Comments.React(ctx, c.Thread, c.Note.ID, "eyes"); err != nil {
 			b.Logf("The comment got no reaction: %v", err)
 		}
 	}
 	if a.commit == "" {
 		return b.publish.Answer(ctx, c.Origin(""), a.answer...)
 	}
-	tree, err := a.open(ctx, b.trees)
+	tree, err := a.read(ctx, b.trees, b.trees.Open)
 	if err != nil {
 		return notBegun(err)
 	}
@@ -108,8 +112,8 @@ func handleCommand(ctx context.Context, b *bot, c history.Comment) error {
 		answer, err = release(ctx, b, tree, c)
 	case c.Name == command.ForceUnlock:
 		answer, err = forceUnlock(ctx, b, tree, c)
-	case c.Name == command.Plan && a.head != "":
-		return replan(ctx, b, tree, c, a.head)
+	case a.ownPipeline:
+		return startPlan(ctx, b, tree, c)
 	default:
 		return applyCommand(ctx, b, tree, c, a.head)
 	}
@@ -121,23 +125,38 @@ func handleCommand(ctx context.Context, b *bot, c history.Comment) error {
 
 // applyCommand is /apply, and /plan where that plans the branch's tip. head is an open merge request's.
 func applyCommand(ctx context.Context, b *bot, tree *checkout.Tree, c history.Comment, head string) error {
+	file, err := b.history.States.OpenLedger(ctx, tree)
+	var at assessment
+	if err == nil {
+		at, err = b.advanceLedger(ctx, cmp.Or(tree.Trusted, tree), file, tree.Base)
+	}
+	var request apply.Request
+	var answer []report.Finding
+	if err == nil {
+		request, answer, err = requestOf(ctx, b, tree, file, at, c, head)
+	}
+	switch origin := c.Origin(cmp.Or(head, tree.Commit)); {
+	case err != nil:
+		return b.publish.NotBegun(ctx, origin, err)
+	case len(answer) > 0:
+		return b.publish.Answer(ctx, origin, answer...)
+	}
+	return b.applyAndReport(ctx, tree, file, request)
+}
+
+// requestOf returns what a command asks to have applied, or else its answer. It writes nothing.
+func requestOf(ctx context.Context, b *bot, tree *checkout.Tree, file *ledger.File, at assessment, c history.Comment, head string) (request apply.Request, answer []report.Finding, err error) {
 	order := apply.Command{Command: c.Command, Origin: c.Origin(cmp.Or(head, tree.Commit)), Written: c.Note.CreatedAt, Open: head != ""}
-	notBegun := func(err error) error { return b.publish.NotBegun(ctx, order.Origin, err) }
 	t, err := b.Thread(ctx, c.Thread)
 	if err != nil {
-		return notBegun(err)
+		return request, nil, err
 	}
 	if order.Records = t.Records(b.Env.Environment); c.Issue != nil {
 		if order.IssueStack = c.Issue.Issue.Stack; c.Issue.Record != nil {
 			order.Records = append(order.Records, *c.Issue.Record)
 		}
 	}
-	file, err := b.history.States.OpenLedger(ctx, tree)
-	if err != nil {
-		return notBegun(err)
-	}
-	at, err := b.advanceLedger(ctx, cmp.Or(tree.Trusted, tree), file, tree.Base)
-	if err == nil && order.Open {
+	if order.Open {
 		var change history.Change
 		if change, err = b.history.Change(ctx, tree, c.Thread.IID); err == nil {
 			file.Follow(tree.Stacks.Stacks)
@@ -145,15 +164,9 @@ func applyCommand(ctx context.Context, b *bot, tree *checkout.Tree, c history.Co
 		}
 		order.Affected = change.Stacks
 	}
-	if err != nil {
-		return notBegun(err)
-	}
-	request, answer := apply.ForCommand(tree.Stacks, at.statuses, file.Ledger(), order)
-	if len(answer) > 0 {
-		return b.publish.Answer(ctx, order.Origin, answer...)
-	}
+	request, answer = apply.ForCommand(tree.Stacks, at.statuses, file.Ledger(), order)
 	request.Orphans = at.orphans
-	return b.applyAndReport(ctx, tree, file, request)
+	return request, answer, err
 }
 
 // mergeOrHold merges the open merge request that was applied, where the settings ask for that, or says what it now holds.
@@ -161,8 +174,11 @@ func mergeOrHold(ctx context.Context, b *bot, done publish.Applied) (findings []
 	r := done.Request
 	undone := slices.ContainsFunc(done.Messages, func(m ledger.Message) bool { return !m.Outcome.Status.Good() || m.Outcome.Fails() })
 	if done.Tree.Settings.Apply.MergeAfter && r.Complete && !undone {
-		err := b.GitLab.Merge(ctx, r.OpenMR, r.Origin.Commit)
-		if err == nil {
+		b.publish.Resolve(ctx, r.Origin.Thread, r.Origin.Command)
+		queued, err := b.GitLab.Merge(ctx, r.OpenMR, r.Origin.Commit)
+		if queued {
+			return []report.Finding{report.Find(report.Note, report.JoinedTrain)}
+		} else if err == nil {
 			return []report.Finding{report.Find(report.Note, report.Merged)}
 		}
 		findings = append(findings, report.Find(report.Warning, report.NotMerged).Showing(b.Secrets.Hide(err.Error())))
@@ -173,34 +189,24 @@ func mergeOrHold(ctx context.Context, b *bot, done publish.Applied) (findings []
 	return findings
 }
 
-// replan plans an open merge request again. All its stacks go into the plan comment, and some of them into the reply.
-func replan(ctx context.Context, b *bot, tree *checkout.Tree, c history.Comment, head string) error {
-	origin, started := c.Origin(head), b.Now().UTC()
-	change, err := b.history.Change(ctx, tree, c.Thread.IID)
+// startPlan has an open merge request's own pipeline plan it, so that its code gets no write credentials.
+func startPlan(ctx context.Context, b *bot, tip *checkout.Tree, c history.Comment) error {
+	origin := c.Origin("")
+	exposed, err := b.history.StatesInGitLab(ctx, tip)
 	if err != nil {
 		return b.publish.NotBegun(ctx, origin, err)
+	} else if len(exposed) > 0 {
+		return b.publish.Answer(ctx, origin, report.Refuse(report.StateInGitLab).Listing(exposed))
 	}
-	chosen, unknown := c.Select(change.Stacks)
-	if len(unknown) > 0 {
-		return b.publish.Answer(ctx, origin, unknown...)
+	var jobs map[string]string
+	pipeline, err := b.GitLab.CI.Start(ctx, c.Thread.IID)
+	if err == nil && pipeline.ID != 0 {
+		jobs, err = b.GitLab.CI.Jobs(ctx, pipeline.ID)
 	}
-	plan, err := b.planChange(ctx, tree, change, chosen)
 	if err != nil {
 		return b.publish.NotBegun(ctx, origin, err)
+	} else if !b.Env.HasPlanJob(slices.Collect(maps.Keys(jobs))) {
+		return b.publish.Answer(ctx, origin, report.Refuse(report.NoPlanJob, "pipeline", pipeline.URL))
 	}
-	plan.Job, plan.Started = b.publish.Byline(head), started
-	failed := publish.PlanVerdict(plan.Plan, b.Logf)
-	if len(chosen) < len(change.Stacks) {
-		return errors.Join(failed, b.publish.PlanReply(ctx, origin, plan, failed != nil))
-	}
-	answer := report.Find(report.Note, report.Replanned, "failed", failed != nil)
-	if failed != nil {
-		answer.Level = report.Blocking
-	} else if plan.Empty() {
-		answer.Kind = report.NothingToPlan
-	}
-	if err := b.publish.Plan(ctx, c.Thread.IID, plan); err != nil {
-		return b.publish.NotBegun(ctx, origin, err)
-	}
-	return b.publish.Answer(ctx, origin, answer)
+	return b.publish.AnswerWith(ctx, origin, &report.Scope{Pipeline: pipeline.ID, Stacks: c.Stacks}, report.Find(report.Note, report.PipelineStarted, "pipeline", pipeline.URL))
 }

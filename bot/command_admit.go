@@ -23,12 +23,14 @@ type admission struct {
 	answer []report.Finding
 	// commit is the tree that it needs: tip, or the head of an open merge request merged into that.
 	commit, tip, head string
+	// ownPipeline is set for a /plan on an open merge request, whose code this job never gets.
+	ownPipeline bool
 }
 
 // admit decides whose command it is and whether it may run. It reads settings only from commits of
 // protected branches, since the working tree may already be the merge request's.
 func admit(ctx context.Context, b *bot, c history.Comment) (a admission, err error) {
-	// The pipeline's own commit says which environment answers.
+	// The default branch says which environment answers.
 	file, settings, err := b.trees.SettingsAt(ctx, b.Env.Commit)
 	if err != nil {
 		return a, err
@@ -52,9 +54,17 @@ func admit(ctx context.Context, b *bot, c history.Comment) (a admission, err err
 	case c.Name == command.Help:
 		a.answer = []report.Finding{report.Find(report.Note, report.Help, "several", len(known) > 1).Listing(known)}
 	default:
-		return authorise(ctx, b, c, b.trees.Branch(settings))
+		a, err = authorise(ctx, b, c, b.trees.Branch(settings))
 	}
-	return a, nil
+	if err != nil || a.commit == "" || c.Name != command.Apply {
+		return a, err
+	}
+	var d gate.Deployments
+	d.NeedApprovals, d.Approved, err = b.GitLab.CI.Deployments(ctx, b.Env.Environment)
+	if refusals := gate.MayDeploy(d, a.tip, a.head != ""); len(refusals) > 0 {
+		a = refused(refusals...)
+	}
+	return a, err
 }
 
 func refused(refusals ...report.Refusal) admission { return admission{answer: refusals} }
@@ -87,7 +97,7 @@ func authorise(ctx context.Context, b *bot, c history.Comment, branch string) (a
 	case c.Thread.Issue || c.Name == command.Release || c.Name == command.ForceUnlock:
 		return a, nil
 	}
-	switch mr, err := b.GitLab.MergeRequest(ctx, c.Thread.IID); {
+	switch mr, err := b.history.MergeRequest(ctx, c.Thread.IID); {
 	case err != nil:
 		return a, err
 	case mr.Target != branch:
@@ -100,22 +110,24 @@ func authorise(ctx context.Context, b *bot, c history.Comment, branch string) (a
 	case mr.State != "opened":
 		return refused(report.Refuse(report.Closed, "state", mr.State)), nil
 	default:
-		return authoriseOpen(ctx, b, c, mr, settings.Apply)
+		return authoriseOpen(ctx, b, c, mr, a.tip, settings.Apply)
 	}
 }
 
 // authoriseOpen is the last gate before an open merge request's code meets write credentials.
-func authoriseOpen(ctx context.Context, b *bot, c history.Comment, mr gitlab.MergeRequest, rules config.Apply) (a admission, err error) {
-	facts, err := b.comments().OpenRequest(ctx, mr, c.Name == command.Apply && rules.Approvals > 0)
+func authoriseOpen(ctx context.Context, b *bot, c history.Comment, mr gitlab.MergeRequest, tip string, rules config.Apply) (a admission, err error) {
+	facts, err := b.comments().OpenRequest(ctx, mr, c.Name == command.Apply)
 	if err != nil {
 		return a, err
 	}
-	refusals := gate.MayRun(facts, c.Note.CreatedAt, rules)
+	refusals := gate.MayRun(facts, c.Note.CreatedAt)
 	if c.Name == command.Apply {
 		refusals = append(refusals, gate.Ready(facts, rules)...)
 	}
 	if len(refusals) > 0 {
 		return refused(refusals...), nil
+	} else if c.Name == command.Plan {
+		return admission{commit: tip, tip: tip, ownPipeline: true}, nil
 	}
 	if a.head, err = b.trees.Repo.FetchMergeRequest(ctx, mr.IID); err != nil {
 		return a, err
@@ -129,12 +141,15 @@ func authoriseOpen(ctx context.Context, b *bot, c history.Comment, mr gitlab.Mer
 	return a, err
 }
 
-// open reads the tree of an admitted command. The tip's rules stay in force over a merge request's.
-func (a admission) open(ctx context.Context, trees *checkout.Reader) (trusted *checkout.Tree, err error) {
+// opener is Reader.Open, or Reader.Preview.
+type opener func(ctx context.Context, commit, base string, trusted *checkout.Tree) (*checkout.Tree, error)
+
+// read reads the tree of an admitted command. The tip's rules stay in force over a merge request's.
+func (a admission) read(ctx context.Context, trees *checkout.Reader, open opener) (trusted *checkout.Tree, err error) {
 	if a.head != "" {
 		if trusted, err = trees.At(ctx, a.tip); err != nil {
 			return nil, err
 		}
 	}
-	return trees.Open(ctx, a.commit, a.tip, trusted)
+	return open(ctx, a.commit, a.tip, trusted)
 }

@@ -16,6 +16,7 @@ func startDoctorProject(t *testing.T) *setupProject {
 	t.Helper()
 	p := startSetupProject(t, gitlabtest.Options{Hosted: true})
 	p.setup(setupPasses, setupYes)
+	p.merge()
 	p.SetVariable(gitlabtest.Variable{Key: "TOFUBOT_STATE_BUCKET", Value: p.s3.Bucket})
 	p.setKey("staging/plan", false, p.s3.ReadOnly)
 	p.setKey("staging", true, p.s3.ReadWrite)
@@ -50,7 +51,7 @@ func TestDoctorGivesAFixForEveryFailureInOneRun(t *testing.T) {
 	p.export("TOFUBOT_BINARY=missing-tofu")
 	p.write("app/main.tf", "resource \"terraform_data\" \"b\" {\n")
 	out := p.doctor(setupFails, true)
-	p.wantIn(out, "FAIL  Tool", "FAIL  Token variables", "FAIL  Forks", "FAIL  Branches: main is not protected", "FAIL  Webhook",
+	p.wantIn(out, "FAIL  Tool", "FAIL  Token variables", "FAIL  Forks", "FAIL  Branches: main is not protected", "FAIL  Webhook", "FAIL  Jobs branch", "FAIL  Binary",
 		"FAIL  Pipeline variables", "warn  Drift schedule", "FAIL  Live comment", "FAIL  Stack app: app/main.tf:1", "FAIL  Stack network", "FAIL  S3")
 	if problems := strings.Count(out, "FAIL  ") + strings.Count(out, "warn  "); strings.Count(out, "Fix: ") != problems {
 		t.Errorf("want %d fixes:\n%s", problems, out)
@@ -67,9 +68,16 @@ func TestDoctorFindsWhatHasGoneWrong(t *testing.T) {
 	for want, spoil := range map[string]func(p *setupProject){
 		"FAIL  TOFUBOT_PLAN_TOKEN: look up the user of TOFUBOT_PLAN_TOKEN: TOFUBOT_PLAN_TOKEN has expired\n      Fix: Rotate": func(p *setupProject) { access(p, p.planBot, -1) },
 
-		"warn  TOFUBOT_TOKEN: apply-bot, Maintainer, expires":        func(p *setupProject) { access(p, p.bot, 7) },
-		"FAIL  GitLab: TOFUBOT_TOKEN is not set":                     func(p *setupProject) { p.export("TOFUBOT_TOKEN=") },
-		"FAIL  Branches: apply-bot may not merge":                    func(p *setupProject) { p.Protect(gitlabtest.Protection{Name: "main"}) },
+		"warn  TOFUBOT_TOKEN: apply-bot, Maintainer, expires":          func(p *setupProject) { access(p, p.bot, 7) },
+		"FAIL  GitLab: TOFUBOT_TOKEN is not set":                       func(p *setupProject) { p.export("TOFUBOT_TOKEN=") },
+		"FAIL  Jobs branch: tofubot-jobs does not let apply-bot merge": func(p *setupProject) { p.Protect(gitlabtest.Protection{Name: "tofubot-jobs"}) },
+		"FAIL  Jobs branch: tofubot-jobs has no protection":            func(p *setupProject) { p.Unprotect("tofubot-jobs") },
+		"FAIL  Jobs branch: tofubot-jobs can be pushed to": func(p *setupProject) {
+			p.Protect(gitlabtest.Protection{Name: "tofubot-jobs", Push: gitlabtest.Maintainer})
+		},
+		"FAIL  Jobs branch: the rule tofu* lets Developers":          func(p *setupProject) { p.Protect(gitlabtest.Protection{Name: "tofu*", Merge: gitlabtest.Developer}) },
+		"FAIL  Jobs branch: its .gitlab-ci.yml is not":               func(p *setupProject) { p.git("push", "--force", p.CloneURL, "HEAD:refs/heads/tofubot-jobs") },
+		"FAIL  Drift schedule: issues are turned off":                func(p *setupProject) { p.Configure(func(o *gitlabtest.Options) { o.IssuesOff = true }) },
 		"warn  Branches: Developers may push or merge to the protec": func(p *setupProject) { p.Protect(gitlabtest.Protection{Name: "v*", Push: gitlabtest.Developer}) },
 		"FAIL  Branches: dev is not protected":                       func(p *setupProject) { p.write(".tofubot.yml", "branch: dev\n") },
 		"FAIL  Write credentials: applies use AWS_SECRET_ACCESS_KEY": func(p *setupProject) { p.setKey("staging", false, p.s3.ReadWrite) },
@@ -92,10 +100,15 @@ func TestDoctorFindsWhatHasGoneWrong(t *testing.T) {
 
 func TestDoctorLiveSeesWhetherAPipelineStarts(t *testing.T) {
 	p := startDoctorProject(t)
-	p.wantIn(p.doctor(setupPasses, true), "ok    Live comment: a comment on #1 started "+p.WebURL+"/-/pipelines/")
+	p.wantIn(p.doctor(setupPasses, true), "ok    Live comment: a comment started "+p.WebURL+"/-/pipelines/")
 
-	p.Configure(func(o *gitlabtest.Options) { o.DropPipelines = true })
-	for range 4 {
+	sound := p.read(ownFile)
+	p.write(ownFile, sound+"tofubot:staging:command: {stage: missing}\n")
+	p.merge()
+	p.wantIn(p.doctor(setupFails, true), "FAIL  Live comment", "is failed, with no job", "chosen stage missing does not exist")
+	p.write(ownFile, sound+"workflow: {rules: [{if: $CI_MERGE_REQUEST_IID}]}\n")
+	p.merge()
+	for range 3 {
 		p.wantIn(p.doctor(setupFails, true), "ok    Webhook", "started no pipeline", "no job for a triggered pipeline")
 	}
 	p.wantIn(p.doctor(setupFails, false), "FAIL  Webhook: it is paused by GitLab")
@@ -103,7 +116,8 @@ func TestDoctorLiveSeesWhetherAPipelineStarts(t *testing.T) {
 		t.Errorf("issues = %+v, want one, closed", issues)
 	}
 
-	p.Configure(func(o *gitlabtest.Options) { o.DropPipelines = false })
+	p.write(ownFile, sound)
+	p.merge()
 	p.setup(setupPasses, setupYes)
 	p.doctor(setupPasses, true)
 }

@@ -118,7 +118,20 @@ func planMerge(ctx context.Context, b *bot, mr gitlab.MergeRequest) (plan publis
 	if err != nil {
 		return plan, err
 	}
-	return b.planChange(ctx, tree, change, change.Stacks)
+	chosen, unknown, err := b.history.Scope(ctx, mr.IID, mr.Head, change.Stacks)
+	if err == nil {
+		plan, err = b.planChange(ctx, tree, change, chosen)
+	}
+	if plan.Partial, plan.Findings = len(chosen) < len(change.Stacks), append(plan.Findings, unknown...); err != nil || !b.Env.InTrain() {
+		return plan, err
+	}
+	statuses, own, err := b.history.Ahead(ctx, tree, change, mr.Head)
+	for i := range plan.Stacks {
+		if s := &plan.Stacks[i]; err == nil && s.Planned() {
+			s.Findings = append(s.Findings, gate.InTrain(s, change.Ledger.EntryOf(s.Path), statuses[s.Path].Unapplied, own)...)
+		}
+	}
+	return plan, err
 }
 
 // planChange plans the chosen stacks, and adds all that a reviewer should know.

@@ -20,7 +20,7 @@ type setupProject struct {
 	*gitlabtest.Server
 	t            *testing.T
 	s3           *s3test.Server
-	dir          string
+	dir, program string
 	bot, planBot gitlabtest.User
 }
 
@@ -47,13 +47,27 @@ func startSetupProject(t *testing.T, options ...gitlabtest.Options) *setupProjec
 	p.export("TOFUBOT_TOKEN="+p.bot.Token, "TOFUBOT_PLAN_TOKEN="+p.planBot.Token, "TOFUBOT_BINARY="+tool, "AWS_EC2_METADATA_DISABLED=true")
 
 	p.write("network/main.tf", `resource "terraform_data" "a" {}`)
-	p.write(".gitlab-ci.yml", "include: [{local: tofubot.yml}]\n")
+	p.write(".gitlab-ci.yml", "deploy: {script: [./deploy]}\n")
 	p.git("init", "--quiet")
-	p.git("add", ".")
-	p.git("-c", "user.name=author", "-c", "user.email=author@example.com", "commit", "--quiet", "--message=Start")
-	p.git("push", "--quiet", p.CloneURL, "HEAD:refs/heads/"+p.Options().DefaultBranch)
 	p.git("remote", "add", "origin", p.WebURL+".git")
+	p.program = filepath.Join(t.TempDir(), "tofubot")
+	p.check(os.WriteFile(p.program, []byte("the first release"), 0o600))
+	p.check(bot.Init(t.Context(), bot.InitOptions{Dir: p.dir}))
+	p.merge()
 	return p
+}
+
+// merge puts the working tree on the default branch.
+func (p *setupProject) merge() {
+	p.git("add", ".")
+	p.git("-c", "user.name=author", "-c", "user.email=author@example.com", "commit", "--quiet", "--allow-empty", "--message=Change")
+	p.git("push", "--quiet", p.CloneURL, "HEAD:refs/heads/"+p.Options().DefaultBranch)
+}
+
+func (p *setupProject) read(name string) string {
+	content, err := os.ReadFile(filepath.Join(p.dir, name))
+	p.check(err)
+	return string(content)
 }
 
 func (p *setupProject) check(err error) {
@@ -105,7 +119,7 @@ const setupPasses, setupFails = false, true
 func (p *setupProject) setup(fails bool, o bot.SetupOptions) string {
 	p.t.Helper()
 	var out strings.Builder
-	o.Dir, o.Stdout, o.Stderr = p.dir, &out, &out
+	o.Dir, o.Program, o.Stdout, o.Stderr = p.dir, p.program, &out, &out
 	return p.printed(&out, bot.Setup(p.t.Context(), o), fails)
 }
 
@@ -130,7 +144,7 @@ func (p *setupProject) wantNoWrites(during func()) {
 	before := len(p.Requests())
 	during()
 	for _, r := range p.Requests()[before:] {
-		if r.Method != http.MethodGet {
+		if r.Method != http.MethodGet && !strings.HasSuffix(r.Path, "/ci/lint") {
 			p.t.Errorf("unexpected %s %s", r.Method, r.Path)
 		}
 	}
@@ -145,7 +159,7 @@ func (p *setupProject) wantSettled() {
 	p.check(err)
 	_, _, err = p.Comment(p.bot, gitlabtest.OnIssue(issue.IID), "/help")
 	p.check(err)
-	if started := p.Pipelines()[before:]; len(started) != 1 || started[0].User != p.bot || started[0].Ref != p.Options().DefaultBranch {
-		p.t.Errorf("a comment started %+v, want one pipeline of the bot on the default branch", started)
+	if started := p.Pipelines()[before:]; len(started) != 1 || started[0].User != p.bot || started[0].Ref != "tofubot-jobs" || len(started[0].Jobs) == 0 {
+		p.t.Errorf("a comment started %+v, want one pipeline of the bot on its own branch", started)
 	}
 }

@@ -19,9 +19,9 @@ func TestSetupShowsAsksAndThenConfigures(t *testing.T) {
 	p := startSetupProject(t, gitlabtest.Options{Project: "group/sub/infra.cloud", DefaultBranch: "release/dev"})
 	p.write(".tofubot.yml", "environments:\n  staging: {}\n  production: {after: staging}\n")
 	p.wantNoWrites(func() {
-		p.wantIn(p.setup(setupPasses, bot.SetupOptions{DryRun: true, Yes: true, Component: "ops/Tofubot@v2.1.0"}),
+		p.wantIn(p.setup(setupPasses, bot.SetupOptions{DryRun: true, Yes: true}),
 			"Project group/sub/infra.cloud on "+p.URL, "Add the variable TOFUBOT_TOKEN (scope production), masked and protected", "dry run",
-			"component: $CI_SERVER_FQDN/ops/Tofubot/tofubot@v2.1.0", "after: staging", "production/plan", "On GitLab Free")
+			"project_path:group/sub/infra.cloud:ref_type:branch:ref:tofubot-jobs", "Write .gitlab/tofubot.yml", "production/plan", "On GitLab Free")
 		for _, answer := range []string{"n\n", "\n", ""} {
 			p.wantIn(p.setup(setupFails, bot.SetupOptions{Stdin: strings.NewReader(answer)}), "[y/N]", "pass --yes")
 		}
@@ -60,7 +60,7 @@ func TestSetupStopsAtThePromptWhenInterrupted(t *testing.T) {
 		interrupt()
 	}()
 	p.wantNoWrites(func() {
-		p.wantIn(fmt.Sprint(bot.Setup(ctx, bot.SetupOptions{Dir: p.dir, Stdin: keyboard})), "nothing was changed")
+		p.wantIn(fmt.Sprint(bot.Setup(ctx, bot.SetupOptions{Dir: p.dir, Program: p.program, Stdin: keyboard})), "nothing was changed")
 	})
 }
 
@@ -87,7 +87,7 @@ func TestSetupMakesNoTriggerWithoutTheRestriction(t *testing.T) {
 
 	p.Configure(func(o *gitlabtest.Options) { o.VariablesRole = "maintainer" })
 	for status, want := range map[int]string{http.StatusForbidden: "needs the Owner role", http.StatusOK: "left the setting as it was"} {
-		p.Inject(gitlabtest.Fault{Method: http.MethodPut, Status: status})
+		p.Inject(gitlabtest.Fault{Method: http.MethodPut, Path: "projects/[^/]+(/infrastructure)?$", Status: status})
 		p.wantIn(p.setup(setupFails, setupYes), want)
 	}
 	if len(p.Triggers())+len(p.Hooks()) > 0 {
@@ -95,21 +95,30 @@ func TestSetupMakesNoTriggerWithoutTheRestriction(t *testing.T) {
 	}
 }
 
-func TestSetupOnAnOlderGitLabPolls(t *testing.T) {
+func TestAnOlderGitLabGetsOneRefusal(t *testing.T) {
 	p := startSetupProject(t, gitlabtest.Options{Version: "17.11.2"})
-	p.wantIn(p.setup(setupPasses, bot.SetupOptions{Yes: true, NoDrift: true}), "17.11.2-ee cannot safely start a pipeline from a comment")
-	if s := p.Schedules(); len(s) != 1 || s[0].Description != "tofubot commands" || len(p.Triggers()) > 0 || p.Options().VariablesRole != "maintainer" {
-		t.Errorf("schedules = %+v, triggers = %+v, options = %+v", s, p.Triggers(), p.Options())
+	p.wantNoWrites(func() {
+		p.wantIn(p.setup(setupFails, setupYes), "GitLab 17.11.2-ee is too old for tofubot; upgrade it to 18.6")
+		p.export("TOFUBOT_STATE_BUCKET=" + p.s3.Bucket)
+		p.wantIn(p.doctor(setupFails, false), "FAIL  GitLab: GitLab 17.11.2-ee is too old", "1 check failed")
+	})
+}
+
+func TestPollingTakesTheWebhooksPlaceAndIsKept(t *testing.T) {
+	p := startSetupProject(t)
+	p.setup(setupPasses, setupYes)
+	p.setup(setupPasses, bot.SetupOptions{Yes: true, Poll: true})
+	p.wantIn(p.setup(setupPasses, setupYes), "Nothing to change.")
+	if s := p.Schedules(); len(s) != 2 || s[1].Description != "tofubot commands" || len(p.Hooks()) > 0 {
+		t.Errorf("schedules = %+v, hooks = %+v", s, p.Hooks())
 	}
-	p.export("TOFUBOT_STATE_BUCKET=" + p.s3.Bucket)
-	p.wantIn(p.doctor(setupPasses, false), "a schedule looks for commands", "warn  Drift schedule")
 }
 
 func TestSetupMakesNothingTwiceWhenEveryAnswerIsLost(t *testing.T) {
 	p := startSetupProject(t)
-	lost := p.Inject(gitlabtest.Fault{Method: http.MethodPost, Drop: true, Stored: true, Times: gitlabtest.Always})
+	lost := p.Inject(gitlabtest.Fault{Method: http.MethodPost, Path: "/(variables|pipeline_schedules|triggers|hooks|protected_.*)$", Drop: true, Stored: true, Times: gitlabtest.Always})
 	p.setup(setupPasses, setupYes)
-	if got := fmt.Sprint(lost.Hits(), len(p.Variables()), len(p.Schedules()), len(p.Triggers()), len(p.Hooks())); got != "6 3 1 1 1" {
+	if got := fmt.Sprint(lost.Hits(), len(p.Variables()), len(p.Schedules()), len(p.Triggers()), len(p.Hooks())); got != "9 3 1 1 1" {
 		t.Errorf("POSTs, variables, schedules, triggers, hooks = %s", got)
 	}
 	p.wantSettled()
@@ -162,9 +171,8 @@ func TestTheRescuePassphraseIsMadeOnceAndOutlastsTheToken(t *testing.T) {
 
 func TestSetupKeepsWhatWasMadeByHand(t *testing.T) {
 	p := startSetupProject(t)
-	p.ConnectComments(p.bot)
+	p.ConnectComments(p.bot, "tofubot-jobs")
 	p.AddHook(gitlabtest.Hook{Name: "chat", URL: "https://chat.example.com/hook", Notes: true})
-	p.AddSchedule(gitlabtest.Schedule{Description: "Nightly Drift", Ref: "main", Cron: "0 1 * * *", Timezone: "UTC", Active: true, Owner: p.AddUser("owner", gitlabtest.Owner)})
 	p.SetVariable(gitlabtest.Variable{Key: "TOFUBOT_TOKEN", Scope: "lab", Value: "another-environments"})
 	p.SetVariable(gitlabtest.Variable{Key: "TOFUBOT_TOKEN", Value: p.bot.Token + "\n", File: true})
 	p.SetVariable(gitlabtest.Variable{Key: "TOFUBOT_PLAN_TOKEN", Value: "may-be-a-maintainers", Protected: true, Masked: true, Hidden: true})

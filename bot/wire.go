@@ -144,20 +144,31 @@ func lenientSettings(files checkout.Files) *config.File {
 
 // wire returns a bot that can at least mask, even with an error.
 func wire(ctx, stop context.Context, w seam.World, a access) (b *bot, err error) {
+	trees := &checkout.Reader{Repo: w.Repo, Files: w.Files, Env: w.Env}
+	if w.Env.ServerVersion != "" {
+		err = config.RequireGitLab(w.Env.ServerVersion)
+	}
+	if err == nil && a != noToken {
+		err = trees.LeaveJobsBranch(ctx)
+	}
 	file := lenientSettings(w.Files)
 	// The working tree may be a merge request's, so it can only add to what the job's own log hides.
 	settings, _ := file.For(w.Env.Environment)
 	rules := secret.Rules{Names: settings.Masking.Names, Patterns: settings.Masking.Patterns}
 	j := &job.Job{
-		Env: w.Env, IsDefault: file.Default(w.Env.Environment) == w.Env.Environment, Stop: stop,
+		Env: trees.Env, IsDefault: file.Default(w.Env.Environment) == w.Env.Environment, Stop: stop,
 		Secrets: secret.New(rules, w.Credentials(rules)...), Stdout: w.Stdout, Stderr: w.Stderr,
 	}
-	if j.GitLab, j.PlanBot, err = connect(w, a); err == nil && j.GitLab != nil && j.Env.DefaultBranch == "" {
+	if err == nil {
+		j.GitLab, j.PlanBot, err = connect(w, a)
+	}
+	if err == nil && j.GitLab != nil && j.Env.DefaultBranch == "" {
 		var project gitlab.Project
 		project, err = j.GitLab.Project(ctx)
 		j.Env.DefaultBranch = project.DefaultBranch
 	}
-	b = &bot{Job: j, world: w, trees: &checkout.Reader{Repo: w.Repo, Files: w.Files, Env: j.Env}}
+	trees.Env = j.Env
+	b = &bot{Job: j, world: w, trees: trees}
 	b.history = history.New(j, b.trees, &history.States{Job: j, Trees: b.trees, Backends: w.Backends})
 	b.publish = &publish.Publisher{Job: j, Artifacts: w.Artifacts, History: b.history}
 	return b, err

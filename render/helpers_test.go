@@ -29,7 +29,7 @@ var (
 	job = render.Job{
 		Environment: "staging", Default: true, Commit: "4f2a9c1e7b3d5a6f8091a2b3c4d5e6f708192a3b",
 		URL:         "https://gitlab.example.com/ops/cloud/-/jobs/41",
-		ArtifactURL: "https://gitlab.example.com/ops/cloud/-/jobs/41/artifacts/file/.tofubot/plan.md",
+		ArtifactURL: "https://gitlab.example.com/ops/cloud/-/jobs/41/artifacts/file/.tofubot/plan.txt",
 	}
 )
 

@@ -25,7 +25,7 @@ type Plan struct {
 // PlanComment returns the comment, which is under 60 KB.
 func PlanComment(p Plan) string { return p.write(commentSize) }
 
-// PlanFile returns the comment with nothing left out, for plan.md.
+// PlanFile returns the comment with nothing left out, for plan.txt.
 func PlanFile(p Plan) string { return p.write(wholeSize) }
 
 // verdict is what the first and the last lines of a plan comment depend on.

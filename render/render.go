@@ -17,9 +17,9 @@ type Job struct {
 	// Default is set where commands need no -e.
 	Default     bool
 	Commit, URL string
-	// ArtifactURL is the address of plan.md.
+	// ArtifactURL is the address of plan.txt.
 	ArtifactURL string
-	// FromFile is set by `tofubot render`, which writes no plan.md.
+	// FromFile is set by `tofubot render`, which writes no plan.txt.
 	FromFile bool
 }
 

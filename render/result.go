@@ -23,7 +23,7 @@ type Result struct {
 // ResultComment returns the comment, which is under 60 KB.
 func ResultComment(r Result) string { return r.write(commentSize) }
 
-// ResultFile returns the comment with nothing left out, for plan.md.
+// ResultFile returns the comment with nothing left out, for plan.txt.
 func ResultFile(r Result) string { return r.write(wholeSize) }
 
 // sorted is the outcomes, taken apart by what the comment does with them.

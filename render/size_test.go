@@ -55,14 +55,14 @@ func TestCase17OneDeleteAmongFiveThousandChanges(t *testing.T) {
 			}))
 			body := comment(t, s)
 			contains(t, unfolded(body), "1 to destroy, 4,999 to create", "**destroy** `a.precious`")
-			contains(t, body, `-   name = "db"`, "[plan.md]("+job.ArtifactURL)
+			contains(t, body, `-   name = "db"`, "[plan.txt]("+job.ArtifactURL)
 			if name == "instances" {
 				contains(t, body, "create 4,999 × a.b[*]", "4,994 more values")
 			} else if shown := strings.Count(body, "\n@@ "); shown+missing(t, body, `The diffs of ([\d,]+) changes`) != 5000 {
 				t.Errorf("%d shown, and the rest is not accounted for", shown)
 			}
 			if whole := render.PlanFile(planOf(s)); strings.Count(whole, "é🙂") != 4999 || strings.Contains(whole, "✂️") {
-				t.Error("plan.md is not whole")
+				t.Error("plan.txt is not whole")
 			}
 		})
 	}
@@ -129,7 +129,7 @@ func TestOneHugeValueCrowdsNothingOut(t *testing.T) {
 			"after": object{"v": []string{strings.Repeat("line\n", 100_000), long + "new" + long, "small"}[i]},
 		}
 	})))
-	contains(t, body, "more lines", "equal characters", "éoldé", "énewé", `"small"`, "See [plan.md]")
+	contains(t, body, "more lines", "equal characters", "éoldé", "énewé", `"small"`, "See [plan.txt]")
 }
 
 func TestOddInstanceOutIsShownFirst(t *testing.T) {

@@ -8,3 +8,8 @@ import "embed"
 //
 //go:embed *.md.tmpl
 var Markdown embed.FS
+
+// Component is the CI component, of which `tofubot init` gives a project its own copy.
+//
+//go:embed tofubot.yml
+var Component string

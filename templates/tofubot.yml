@@ -2,7 +2,12 @@
 spec:
   inputs:
     image:
-      description: An image with tofubot, git and OpenTofu or Terraform. Shell runners ignore it.
+      description: An image with git, curl, and OpenTofu or Terraform. Shell runners ignore it.
+      default: registry.gitlab.com/components/opentofu/gitlab-opentofu:4.5.0-opentofu1.11.5-debian
+    checksums:
+      description: Those of tofubot in the project's package registry, which setup fills in. With none, it must be in the image.
+      default: ""
+      regex: ^[a-z0-9_= ]*$
     environment:
       description: The environment's name. Plan jobs get the variables of <name>/plan, the others those of <name>.
       default: staging
@@ -12,7 +17,7 @@ spec:
       default: ""
       regex: ^[^"]*$
     after:
-      description: An environment on the same branch whose apply job ends before this one's starts.
+      description: An environment on the same branch whose apply job passes before this one's starts.
       default: ""
       regex: ^[A-Za-z0-9_.-]*$
     stage:
@@ -26,6 +31,9 @@ spec:
       description: How many jobs share the stacks of a plan or a drift check.
       type: number
       default: 1
+      # A job may need at most 50 others.
+      options: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25,
+        26, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48, 49, 50]
     rules:
       description: "Rules with `when: never`, tried before each job's own."
       type: array
@@ -40,10 +48,6 @@ spec:
     id_tokens:
       description: The name of a hidden job of yours whose id_tokens the jobs get.
       default: .tofubot:no-id-tokens
-    hold_other_jobs:
-      description: Whether to keep the project's other jobs from starting in the pipelines that comments start.
-      type: boolean
-      default: true
 ---
 workflow:
   auto_cancel:
@@ -65,18 +69,39 @@ workflow:
   timeout: $[[ inputs.timeout ]]
   interruptible: false
   before_script:
+    # Any Developer can replace a package's file, so nothing runs before its checksum is compared.
+    - |
+      tofubot_sums="$[[ inputs.checksums ]]"
+      if [ -n "$tofubot_sums" ]; then
+        tofubot_arch=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+        tofubot_sum=$(echo "$tofubot_sums" | sed -n "s/.*$tofubot_arch=\([0-9a-f]*\).*/\1/p")
+        tofubot_bin=$PWD/.git/tofubot-bin # no checkout writes there
+        [ -n "$tofubot_sum" ] || { echo "This runner is $tofubot_arch. Run tofubot setup with tofubot-linux-$tofubot_arch beside it."; exit 1; }
+        command -v curl >/dev/null || { echo "The image has no curl, which fetches tofubot. Add it, or leave out the input image."; exit 1; }
+        rm -rf "$tofubot_bin" && mkdir -p "$tofubot_bin"
+        tofubot_fetch() {
+          echo "JOB-TOKEN: $CI_JOB_TOKEN" | curl -fsSL --retry 3 --header @- --output "$tofubot_bin/tofubot" "$@" \
+            "$CI_API_V4_URL/projects/$CI_PROJECT_ID/packages/generic/tofubot/$tofubot_sum/tofubot-linux-$tofubot_arch"
+        }
+        tofubot_fetch ${CI_SERVER_TLS_CA_FILE:+--capath /etc/ssl/certs --cacert "$CI_SERVER_TLS_CA_FILE"} ||
+          { echo "tofubot could not be fetched from the package registry. If it was deleted there, run tofubot setup."; exit 1; }
+        echo "$tofubot_sum  $tofubot_bin/tofubot" | sha256sum -c >/dev/null ||
+          { echo "The tofubot in the package registry is not the one that setup uploaded. Find out who replaced it, and run tofubot setup."; exit 1; }
+        chmod +x "$tofubot_bin/tofubot"
+        export PATH="$tofubot_bin:$PATH"
+      fi
+      command -v tofubot >/dev/null || { echo "This job has no tofubot. Run tofubot setup, and commit what it writes."; exit 1; }
     # Not under `variables`, where a project's variable would give every environment one name.
     - export TOFUBOT_ENVIRONMENT=$[[ inputs.environment ]]
     - tofubot checkout
     - $[[ inputs.before_script ]]
-  cache:
-    key: tofubot-$[[ inputs.environment ]]-$CI_COMMIT_REF_PROTECTED
-    paths: [.tofubot/providers/]
+  # A merge request's pipeline that a Maintainer starts can write the protected cache.
+  cache: []
   artifacts:
     access: developer
     when: always
     expire_in: 30 days
-    paths: [.tofubot/plan.md, .tofubot/shards/, .tofubot/rescue/]
+    paths: [.tofubot/plan.md, .tofubot/plan.txt, .tofubot/shards/, .tofubot/rescue/]
 
 # Each script uses exec, so that the runner's SIGTERM goes to tofubot and not to a shell.
 
@@ -86,12 +111,16 @@ tofubot:$[[ inputs.environment ]]:plan:
     environment:
       name: $[[ inputs.environment ]]/plan
       action: verify
+      deployment_tier: other # GitLab would guess it from the name, and ask who may deploy
     interruptible: true
     artifacts:
       reports:
         terraform: .tofubot/report.json
   needs: []
   parallel: $[[ inputs.parallel ]]
+  cache:
+    key: tofubot-$[[ inputs.environment ]]-plan
+    paths: [.tofubot/providers/]
   script: [exec tofubot plan]
   rules:
     - $[[ inputs.rules ]]
@@ -103,7 +132,6 @@ tofubot:$[[ inputs.environment ]]:plan:
 tofubot:$[[ inputs.environment ]]:publish-plan:
   <<: *plan
   needs: ["tofubot:$[[ inputs.environment ]]:plan"]
-  cache: []
   script: [exec tofubot plan --publish]
   rules:
     - $[[ inputs.rules ]]
@@ -133,10 +161,10 @@ tofubot:$[[ inputs.environment ]]:apply:
         - job: tofubot:$[[ inputs.after ]]:apply
           optional: true
           artifacts: false
-      when: always # after a failure there, tofubot says what this environment waits for
+      when: on_success # "always" would also run it when failed tests have skipped that job
     - when: on_success
 
-# The command and drift jobs run on the default branch and fetch the environment's own.
+# The command and drift jobs start on the branch tofubot-jobs, which has none of the project's jobs, and fetch the environment's.
 
 tofubot:$[[ inputs.environment ]]:command:
   extends: .tofubot:$[[ inputs.environment ]]
@@ -148,8 +176,14 @@ tofubot:$[[ inputs.environment ]]:command:
   script: [exec tofubot command]
   rules:
     - $[[ inputs.rules ]]
-    - &unless-default-branch
-      if: $CI_COMMIT_BRANCH != $CI_DEFAULT_BRANCH
+    # With no payload, the job answers the commands that the webhook did not deliver.
+    - if: >-
+        ($CI_PIPELINE_SOURCE == "push" || $CI_PIPELINE_SOURCE == "web") &&
+        ($CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH || $CI_COMMIT_BRANCH == "tofubot-jobs")
+      when: manual
+      allow_failure: true
+    - &unless-jobs-branch
+      if: $CI_COMMIT_BRANCH != "tofubot-jobs"
       when: never
     # A comment that does not start with a slash needs no runner. It must still make a pipeline,
     # because GitLab turns off a webhook whose calls make none.
@@ -157,11 +191,7 @@ tofubot:$[[ inputs.environment ]]:command:
       when: manual
       allow_failure: true
     - if: $CI_PIPELINE_SOURCE == "trigger"
-    # With no payload, the job answers the commands that the webhook did not deliver.
-    - if: &command-schedule $CI_PIPELINE_SOURCE == "schedule" && $CI_PIPELINE_SCHEDULE_DESCRIPTION =~ /tofubot command/i
-    - if: $CI_PIPELINE_SOURCE == "push" || $CI_PIPELINE_SOURCE == "web"
-      when: manual
-      allow_failure: true
+    - if: $CI_PIPELINE_SOURCE == "schedule" && $CI_PIPELINE_SCHEDULE_DESCRIPTION == "tofubot commands"
 
 tofubot:$[[ inputs.environment ]]:drift:
   <<: &drift
@@ -176,41 +206,36 @@ tofubot:$[[ inputs.environment ]]:drift:
   script: [exec tofubot drift]
   rules:
     - $[[ inputs.rules ]]
-    - *unless-default-branch
-    - if: &drift-schedule $CI_PIPELINE_SOURCE == "schedule" && $CI_PIPELINE_SCHEDULE_DESCRIPTION =~ /drift/i
+    - *unless-jobs-branch
+    - if: &drift-schedule $CI_PIPELINE_SOURCE == "schedule" && $CI_PIPELINE_SCHEDULE_DESCRIPTION == "tofubot drift"
 
 tofubot:$[[ inputs.environment ]]:publish-drift:
   <<: *drift
   needs: ["tofubot:$[[ inputs.environment ]]:drift"]
-  cache: []
   script: [exec tofubot drift --publish]
   rules:
     - $[[ inputs.rules ]]
-    - *unless-default-branch
+    - *unless-jobs-branch
     - *unless-sharded
     - if: *drift-schedule
       when: always
 
-# A component cannot add rules to the project's jobs. But they wait for the first stage, and a
-# blocking manual job there never ends. The command job does not wait, since it needs nothing.
-tofubot:$[[ inputs.environment ]]:hold-other-jobs:
-  inherit:
-    default: false
+# On any other branch, a comment or one of our schedules would run the project's own jobs. This job needs one
+# that never exists, so GitLab fails such a pipeline before it starts any, and its error names the fix.
+tofubot:wrong-branch:
   stage: .pre
-  image: $[[ inputs.image ]]
-  tags: $[[ inputs.tags ]]
-  variables:
-    GIT_STRATEGY: none
-  script:
-    - echo "This job keeps the project's other jobs out of tofubot's pipelines. It is not meant to be run."
-    - exit 1
+  needs: ["tofubot:run-tofubot-setup-to-move-this-to-tofubot-jobs"]
+  script: [exit 1]
   rules:
-    - if: '"$[[ inputs.hold_other_jobs ]]" == "false"'
+    - if: $CI_COMMIT_BRANCH == "tofubot-jobs"
       when: never
-    # The last test holds any triggered pipeline on a server that hides the payload from rules.
-    - if: $CI_PIPELINE_SOURCE == "trigger" && ($TRIGGER_PAYLOAD =~ /"object_kind":"note"/ || $TRIGGER_PAYLOAD !~ /"ref":/)
-      when: manual
-      allow_failure: false
-    - if: *command-schedule
-      when: manual
-      allow_failure: false
+    - if: $CI_PIPELINE_SOURCE == "trigger" && $TRIGGER_PAYLOAD =~ /"object_kind":"note"/
+    # Every payload has a ref, unless the server hides it from rules.
+    - if: $CI_PIPELINE_SOURCE == "trigger" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $TRIGGER_PAYLOAD !~ /"ref":/
+    - if: $CI_PIPELINE_SCHEDULE_DESCRIPTION == "tofubot commands" || $CI_PIPELINE_SCHEDULE_DESCRIPTION == "tofubot drift"
+
+tofubot:run-tofubot-setup-to-move-this-to-tofubot-jobs:
+  stage: .pre
+  script: [exit 1]
+  rules:
+    - when: never

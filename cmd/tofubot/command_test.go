@@ -79,17 +79,23 @@ func TestPlanCommandRefreshesTheComment(t *testing.T) {
 	s.WriteCloud("size", "large")
 	early := mr.Comment(s.Maintainer, "/apply -d app")
 	mr.Command("/plan").Want(0)
+	wantText(t, mr.LastAnswer(), mr.Started().URL)
+	mr.Started().Run().Want(0)
 	wantText(t, only(t, mr.Plans()), "large", "terraform_data.zone")
 	early.Run().Want(1, "changed after your comment")
 
 	s.WriteCloud("size", "huge")
 	mr.Command("/plan -d app").Want(0)
-	wantText(t, mr.LastAnswer(), "huge")
+	mr.Started().Run().Want(0)
+	mr.Started().Run().Want(0)
+	wantText(t, mr.LastPlan(), "huge")
+	wantNoText(t, mr.LastPlan(), "terraform_data.zone")
+	wantEqual(t, "the plan comment and the reply", len(mr.Plans()), 2)
 	mr.Merge().Run().Want(0)
 	wantEqual(t, "the size", s.State("app").Outputs["size"].Value, any("huge"))
 }
 
-func TestWithNoPayloadTheLastHoursCommandsAreHandled(t *testing.T) {
+func TestWithNoPayloadTheUnansweredCommandsAreHandled(t *testing.T) {
 	s := start(t)
 	stale, mr := s.Open(files{"old/main.tf": s.Journaled("old")}), s.Open(files{"net/main.tf": s.Journaled("router")})
 	stale.Plan().Want(0)
@@ -106,7 +112,7 @@ func TestWithNoPayloadTheLastHoursCommandsAreHandled(t *testing.T) {
 	wantList(t, "created", s.Journal(), "router")
 }
 
-func TestCase13ApprovalsAndThreadsCount(t *testing.T) {
+func TestApprovalsAndThreadsCount(t *testing.T) {
 	s := start(t, sandbox.Options{Files: files{".tofubot.yml": "apply:\n  approvals: 1\n  resolved_threads: true\n  merge_after: true\n"}})
 	// The merge request's own settings have no say.
 	mr := s.Open(files{"net/main.tf": resource("router", "1"), ".tofubot.yml": "apply:\n  approvals: 0\n"})
@@ -143,6 +149,6 @@ func TestUnmergedCodeDoesNotRunUnlessAllIsInOrder(t *testing.T) {
 	command.Run().Want(1, "pushed after your comment")
 	s.Push(s.Main, files{".tofubot.yml": "apply:\n  before_merge: false\n"})
 	mr.Command("/apply").Want(1, "`apply.before_merge` is off")
-	mr.Command("/plan").Want(1, "`apply.before_merge` is off")
+	mr.Command("/plan").Want(0)
 	wantNothingRan(t, s)
 }

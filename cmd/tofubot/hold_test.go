@@ -28,6 +28,7 @@ func TestCase14And16AHoldBlocksAppliesAndNoPlan(t *testing.T) {
 
 	holder.Command("/release").Want(0)
 	other.Command("/plan").Want(0)
+	other.Started().Run().Want(0)
 	wantText(t, only(t, other.Plans()), "1 to destroy")
 	other.Command("/apply").Want(0)
 	wantResources(t, s, "net", "terraform_data.b")

@@ -69,7 +69,7 @@ func commandCommand() *cobra.Command {
 		Use:   "command",
 		Short: "Handle /apply, /plan, /release, /force-unlock and /help",
 		Long: `In a trigger pipeline, command handles the comment that TRIGGER_PAYLOAD points to.
-With no payload it handles the unanswered commands of the last hour.`,
+With no payload it handles the unanswered commands.`,
 		Example: "  tofubot command",
 		Args:    cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {

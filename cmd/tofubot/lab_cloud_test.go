@@ -35,15 +35,6 @@ const (
 	labReadKey, labReadSecret   = "labro", "labrosecret"
 )
 
-// sure is for the tests' own calls, whose failure says nothing about tofubot.
-func sure[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		must(t, err)
-		return value
-	}
-}
-
 // labSetting reads a variable of the lab's env file.
 func labSetting(t *testing.T, name string) string {
 	t.Helper()

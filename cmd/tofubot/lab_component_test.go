@@ -16,21 +16,22 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
 	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
-	"gitlab.com/tofubot/tofubot/templates"
 )
 
-// pastedPipeline is what `tofubot setup` prints, with more inputs. GitLab's schema wants a tag.
-func pastedPipeline(t *testing.T, inputs []string, environments ...templates.Environment) string {
-	var lines strings.Builder
-	must(t, templates.Pipeline{Project: "tools/tofubot", Version: "v1.0.0", Environments: environments}.Write(&lines))
-	return edited(t, lines.String(), "inputs:", strings.Join(append([]string{"inputs:", "tags: [shell]"}, inputs...), "\n      "))
+// generated is a project after `tofubot init`, with more inputs. GitLab's schema wants a tag.
+func generated(t *testing.T, s *sandbox.Sandbox, project files, inputs ...string) files {
+	const own = ".gitlab/tofubot.yml"
+	project = withComponent(t, s, project)
+	project[own] = edited(t, project[own], "inputs:", strings.Join(append([]string{"inputs:", "tags: [shell]"}, inputs...), "\n      "))
+	return project
 }
 
 func TestLabComponentSharded(t *testing.T) {
 	s := start(t)
 	runner := localRunner{t: t, s: s, secrets: []string{s.S3.ReadOnly.Secret, s.S3.ReadWrite.Secret}}
-	s.Push(s.Main, withComponent(t, files{".gitlab-ci.yml": pastedPipeline(t, []string{"parallel: 2"}, templates.Environment{Name: "staging"})}))
+	s.Push(s.Main, generated(t, s, nil, "parallel: 2"))
 	const plan, drift = " tofubot:staging:plan ", " tofubot:staging:drift "
 
 	mr := s.Open(files{"a/main.tf": s.CloudFile("a", "1"), "b/main.tf": sandbox.Resource("b", "${var.missing}")})
@@ -40,7 +41,7 @@ func TestLabComponentSharded(t *testing.T) {
 	mr.Push(files{"b/main.tf": s.Journaled("b")})
 	planned := runner.run(mr.Pipeline()).want("PASS"+plan+"[1/2]", "PASS"+plan+"[2/2]", "PASS tofubot:staging:publish-plan")
 	wantText(t, only(t, mr.Plans()), "local_file.a", "terraform_data.b")
-	wantList(t, "artifacts", planned.artifacts, ".tofubot/plan.md", ".tofubot/shards/staging+plan-1.json", ".tofubot/shards/staging+plan-2.json")
+	wantList(t, "artifacts", planned.artifacts, ".tofubot/plan.md", ".tofubot/plan.txt", ".tofubot/shards/staging+plan-1.json", ".tofubot/shards/staging+plan-2.json")
 
 	// The webhook's call was lost, so a Maintainer runs the command job by hand.
 	mr.Comment(s.Maintainer, "/apply -d b")
@@ -58,9 +59,7 @@ func TestLabComponentSignalReachesTofubot(t *testing.T) {
 	s := start(t)
 	runner, gate := localRunner{t: t, s: s}, s.Gate("slow")
 	recordShell := fmt.Sprintf(`before_script: ["echo $$ >%s"]`, s.CloudPath("shell"))
-	s.Push(s.Main, withComponent(t, files{".gitlab-ci.yml": pastedPipeline(t, []string{recordShell},
-		templates.Environment{Name: "staging"}, templates.Environment{Name: "production", After: "staging"}),
-		".tofubot.yml": "environments:\n  staging:\n  production:\n    after: staging\n"}))
+	s.Push(s.Main, generated(t, s, files{".tofubot.yml": "environments:\n  staging:\n  production:\n    after: staging\n"}, recordShell))
 	mr := s.Open(files{"net/main.tf": s.Journaled("quick") + sandbox.Provisioned("slow", gate.Command, "quick")})
 	mr.Plan().Want(0)
 
@@ -81,11 +80,11 @@ func TestLabComponentSignalReachesTofubot(t *testing.T) {
 	must(t, syscall.Kill(sure(strconv.Atoi(strings.TrimSpace(s.ReadCloud("shell"))))(t), syscall.SIGTERM))
 	<-ended
 
-	// Production's job runs although staging's failed.
-	runner.ended(cmd, log.String()).want("FAIL tofubot:staging:apply", "PASS tofubot:production:apply")
+	// Production's job does not run after staging's has failed.
+	runner.ended(cmd, log.String()).want("FAIL tofubot:staging:apply")
 	wantResources(t, s, "net", "terraform_data.quick", "terraform_data.slow")
 	wantEqual(t, "locked", s.Locked(sandbox.Key(sandbox.Staging, "net")), false)
-	wantText(t, strings.Join(mr.Answers(), "\n"), "The apply was interrupted", "`production` comes after `staging`")
+	wantText(t, strings.Join(mr.Answers(), "\n"), "The apply was interrupted")
 }
 
 // jobsOf lists the jobs that a pipeline would have, each with its `when`.
@@ -120,8 +119,7 @@ func (r localRunner) output(p *sandbox.Pipeline, variables map[string]string, ar
 func TestLabComponentRules(t *testing.T) {
 	s := start(t)
 	runner := localRunner{t: t, s: s}
-	inputs := []string{"rules: [{if: $PAUSED, when: never}]"}
-	s.Push(s.Main, withComponent(t, files{".gitlab-ci.yml": pastedPipeline(t, inputs, templates.Environment{Name: "dev", Branch: "dev"})}))
+	s.Push(s.Main, generated(t, s, files{".tofubot.yml": "environments: {dev: {branch: dev}}"}, "rules: [{if: $PAUSED, when: never}]"))
 	s.AddBranch("dev")
 	mr, change := s.Open(files{"notes.md": "x"}), files{"more.md": "x"}
 	// GitLab's rules are expected to see the payload's text, where gitlab-ci-local would see its path.
@@ -129,27 +127,30 @@ func TestLabComponentRules(t *testing.T) {
 		p := mr.Comment(s.Maintainer, body)
 		return runner.jobsOf(p, map[string]string{"TRIGGER_PAYLOAD": string(p.Payload)})
 	}
-	const held = "dev:hold-other-jobs blocking"
 
 	wantList(t, "a merge request for another branch", runner.jobsOf(mr.Pipeline(), nil))
 	wantList(t, "a push to the branch", runner.jobsOf(s.Push("dev", change), nil), "dev:apply on_success")
 	wantList(t, "a push to the default branch", runner.jobsOf(s.Push(s.Main, change), nil), "dev:command manual")
 	wantList(t, "the rules input", runner.jobsOf(s.Manual("dev"), map[string]string{"PAUSED": "yes"}))
-	wantList(t, "a comment", commented("Looks good; see a/b, then /apply"), "dev:command manual", held)
-	wantList(t, "a command", commented("\ufeff\r\n\u00a0 /Apply"), "dev:command on_success", held)
-	wantList(t, "a payload that rules cannot see", runner.jobsOf(mr.Comment(s.Maintainer, "Thanks"), nil), "dev:command on_success", held)
+	wantList(t, "a comment", commented("Looks good; see a/b, then /apply"), "dev:command manual")
+	wantList(t, "a command", commented("\ufeff\r\n\u00a0 /Apply"), "dev:command on_success")
+	wantList(t, "a payload that rules cannot see", runner.jobsOf(mr.Comment(s.Maintainer, "Thanks"), nil), "dev:command on_success")
 	wantList(t, "the project's own trigger", runner.jobsOf(s.Trigger(nil), map[string]string{"TRIGGER_PAYLOAD": `{"id":"1","ref":"main"}`}), "dev:command on_success")
 	const description = "CI_PIPELINE_SCHEDULE_DESCRIPTION"
-	wantList(t, "the command schedule", runner.jobsOf(s.Schedule(), map[string]string{description: templates.CommandSchedule}), "dev:command on_success", held)
-	wantList(t, "the project's own schedule", runner.jobsOf(s.Schedule(), map[string]string{description: "Nightly"}))
+	wantList(t, "the command schedule", runner.jobsOf(s.Schedule(), map[string]string{description: "tofubot commands"}), "dev:command on_success")
+	wantList(t, "the project's own schedule", runner.jobsOf(s.Schedule(), map[string]string{description: "Nightly drift"}))
+
+	misplaced := s.Triggered(gitlabtest.Pipeline{Source: "trigger", Ref: s.Main, User: s.Bot})
+	wantList(t, "the project's trigger on its own branch", runner.jobsOf(misplaced, map[string]string{"TRIGGER_PAYLOAD": `{"id":"1","ref":"main"}`}))
+	refused, err := runner.command(misplaced, map[string]string{"TRIGGER_PAYLOAD": `{"object_kind":"note","ref":"main"}`}).CombinedOutput()
+	wantText(t, fmt.Sprint(err, string(refused)), "exit status", "run-tofubot-setup")
 }
 
 // gitlab-ci-local does not act on these settings, so only what each job ends up with is checked.
 func TestLabComponentSettings(t *testing.T) {
 	s := start(t)
-	pipeline := pastedPipeline(t, []string{"id_tokens: .vault", "timeout: 3h"}, templates.Environment{Name: "staging"}) +
-		".vault:\n  id_tokens: {VAULT_TOKEN: {aud: vault}}\ndefault:\n  interruptible: true\n  retry: 2\n"
-	preview := localRunner{t: t, s: s}.output(s.Push(s.Main, withComponent(t, files{".gitlab-ci.yml": pipeline})), nil, "--preview")
+	pipeline := ".vault:\n  id_tokens: {VAULT_TOKEN: {aud: vault}}\ndefault:\n  interruptible: true\n  retry: 2\n"
+	preview := localRunner{t: t, s: s}.output(s.Push(s.Main, generated(t, s, files{".gitlab-ci.yml": pipeline}, "id_tokens: .vault", "timeout: 3h")), nil, "--preview")
 	var file map[string]yaml.Node
 	must(t, yaml.Unmarshal(preview, &file))
 	wantText(t, string(preview), "on_new_commit: interruptible")
@@ -184,12 +185,15 @@ func TestLabOtherPipelinesAreValid(t *testing.T) {
 	s := start(t)
 	runner := localRunner{t: t, s: s}
 	jobs := func(path, branch string, variables map[string]string) []string {
-		project := withComponent(t, files{".gitlab-ci.yml": string(sure(os.ReadFile("../../" + path + "/.gitlab-ci.yml"))(t))})
+		project := files{".gitlab-ci.yml": string(sure(os.ReadFile("../../.gitlab-ci.yml"))(t))}
+		if path != "." {
+			project = withComponent(t, s, example(s, path))
+		}
 		return runner.jobsOf(s.Push(branch, project), variables)
 	}
 	s.AddBranch("dev")
-	wantList(t, "proxmox", jobs("examples/proxmox", "dev", nil), "staging:apply on_success")
-	wantList(t, "openshift", jobs("examples/openshift", s.Main, nil), "staging:apply on_success", "staging:command manual")
+	wantList(t, "proxmox", jobs("proxmox", "dev", nil), "staging:apply on_success")
+	wantList(t, "openshift", jobs("openshift", s.Main, nil), "staging:apply on_success", "staging:command manual")
 	wantList(t, "tofubot's own", jobs(".", s.Main, map[string]string{"CI_COMMIT_TAG": "v1.0.0"}),
-		"archives on_success", "container on_success", "lint on_success", "release on_success", "test on_success")
+		"archives on_success", "container on_success", "lint on_success", "release on_success", "test on_success", "upload on_success")
 }

@@ -72,7 +72,7 @@ func (c operatorCloud) networks(t *testing.T) []networks.Network {
 // This one runs the example's own .gitlab-ci.yml, which includes the component twice.
 func TestLabExampleCloudOperator(t *testing.T) {
 	s := startBare(t)
-	project := withComponent(t, example(s, "cloud-operator"))
+	project := withComponent(t, s, example(s, "cloud-operator"))
 	project["providers"] = sandbox.LinkTo + labSetting(t, "LAB_MIRROR")
 	s.SetVariable("TOFU_PROGRAM", sure(testenv.Tool())(t))
 	// Each cloud has its own S3 service.

@@ -14,20 +14,19 @@ import (
 	"strings"
 	"testing"
 
+	installed "gitlab.com/tofubot/tofubot/internal/install"
+
 	"go.yaml.in/yaml/v3"
 
 	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 	"gitlab.com/tofubot/tofubot/internal/testing/testenv"
-	"gitlab.com/tofubot/tofubot/templates"
 )
 
-var componentAddress = regexp.MustCompile(`component: \S+`)
-
-// withComponent has a project include its own copy of the component, so that nothing is fetched.
-func withComponent(t *testing.T, project files) files {
-	project["ci/tofubot.yml"] = string(sure(os.ReadFile("../../templates/tofubot.yml"))(t))
-	project[".gitlab-ci.yml"] = componentAddress.ReplaceAllString(project[".gitlab-ci.yml"], "local: ci/tofubot.yml")
-	return project
+// withComponent runs `tofubot init` on a project's files. Its jobs take tofubot from the path.
+func withComponent(t *testing.T, s *sandbox.Sandbox, project files) files {
+	i := install{s, t, s.Checkout(s.Main, project)}
+	i.init().Want(0)
+	return i.written()
 }
 
 // localRunner runs a project's own .gitlab-ci.yml with gitlab-ci-local and the shell executor.
@@ -51,6 +50,12 @@ func (r localRunner) command(p *sandbox.Pipeline, more map[string]string, args .
 	t, s, home := r.t, r.s, r.t.TempDir()
 	dir := s.Checkout(s.Main)
 	s.Git(dir, "checkout", "--quiet", "--detach", p.SHA)
+	if p.Ref == sandbox.JobsBranch {
+		// gitlab-ci-local would fetch the default branch's files over SSH, so they are put beside the branch's own.
+		s.Git(dir, "restore", "--source=origin/"+s.Main, ".gitlab")
+		own := string(sure(os.ReadFile(filepath.Join(dir, installed.OwnFile)))(t))
+		must(t, os.WriteFile(filepath.Join(dir, ".gitlab-ci.yml"), []byte(edited(t, installed.JobsBranchFile(own), "project: $CI_PROJECT_PATH\n    file:", "local:")), 0o600))
+	}
 	s.Git(dir, "remote", "add", "gcl-origin", s.GitLab.WebURL+".git") // or it assumes GitLab.com
 
 	predefined := r.predefined(p, home)
@@ -85,7 +90,7 @@ func (r localRunner) predefined(p *sandbox.Pipeline, home string) map[string]str
 	case "push":
 		v["CI_COMMIT_BEFORE_SHA"] = r.s.Git(gitlab.Repo, "rev-parse", p.SHA+"^")
 	case "schedule":
-		v["CI_PIPELINE_SCHEDULE_DESCRIPTION"] = templates.DriftSchedule
+		v["CI_PIPELINE_SCHEDULE_DESCRIPTION"] = "tofubot drift"
 	case "trigger":
 		v["TRIGGER_PAYLOAD"] = r.save(home, string(p.Payload))
 	}

@@ -19,6 +19,9 @@ import (
 var version string
 
 func main() {
+	// A crash would exit with 2, which is drift's code. It aborts instead, with no dump of the job's secrets.
+	debug.SetTraceback("crash")
+	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}) // a limit can always be lowered
 	// The handler stays to the end: a second signal must not kill us while the tool saves its state.
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// Nor must a log pipe that the runner has closed.
@@ -46,7 +49,8 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tofubot",
 		Short: "A GitLab merge-request bot for OpenTofu and Terraform that runs as CI jobs",
-		Example: `  tofubot setup --dry-run   # see what a project needs
+		Example: `  tofubot init              # write the settings and the CI files
+  tofubot setup --dry-run   # see what the project needs
   tofubot stacks            # list the stacks, and those your changes affect
   tofubot plan              # print the comment that your changes would get`,
 		Version:       buildVersion(),
@@ -57,7 +61,7 @@ func rootCommand() *cobra.Command {
 	root.AddGroup(&cobra.Group{ID: "jobs", Title: "CI jobs:"}, &cobra.Group{ID: "terminal", Title: "At a terminal:"})
 	for group, commands := range map[string][]*cobra.Command{
 		"jobs":     {checkoutCommand(), planCommand(), applyCommand(), commandCommand(), driftCommand()},
-		"terminal": {renderCommand(), stacksCommand(), execCommand(), setupCommand(), doctorCommand(), schemaCommand()},
+		"terminal": {renderCommand(), stacksCommand(), execCommand(), initCommand(), setupCommand(), doctorCommand(), schemaCommand()},
 	} {
 		for _, c := range commands {
 			c.GroupID = group

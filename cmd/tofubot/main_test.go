@@ -178,3 +178,12 @@ func only[T any](t testing.TB, items []T) T {
 	}
 	return items[0]
 }
+
+// sure is for the tests' own calls, whose failure says nothing about tofubot.
+func sure[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		must(t, err)
+		return value
+	}
+}

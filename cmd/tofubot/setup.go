@@ -1,7 +1,7 @@
 package main
 
 import (
-	"regexp"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -9,14 +9,42 @@ import (
 	"gitlab.com/tofubot/tofubot/bot"
 )
 
+func initCommand() *cobra.Command {
+	var o bot.InitOptions
+	c := &cobra.Command{
+		Use:   "init",
+		Short: "Write the settings and the CI files, or upgrade them",
+		Long: `Init finds the stacks and their environments, and writes .tofubot.yml if there is none. It writes
+tofubot's CI files under .gitlab, and includes them in .gitlab-ci.yml. It says what it decided.
+
+It needs no token and no network, and a second run changes nothing.`,
+		Example: "  tofubot init\n  tofubot init --ci-file ci/main.yml",
+		Args:    cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			o.Stdout, o.Stderr = c.OutOrStdout(), c.ErrOrStderr()
+			return bot.Init(c.Context(), o)
+		},
+	}
+	c.Flags().StringVar(&o.CIFile, "ci-file", "", "the project's CI `file`, from the repository's root (default .gitlab-ci.yml)")
+	componentFlag(c, &o.Component)
+	return c
+}
+
+func componentFlag(c *cobra.Command, component *string) {
+	c.Flags().StringVar(component, "component", "", "use the component and the image that your GitLab publishes, as `path@tag`")
+}
+
 func setupCommand() *cobra.Command {
 	var o bot.SetupOptions
 	c := &cobra.Command{
 		Use:   "setup",
 		Short: "Configure a GitLab project for tofubot",
-		Long: `Setup adds the token variables, the drift schedule, and the trigger and webhook that turn
-comments into pipelines. It forbids pipeline variables and forks' pipelines. It shows its
-changes and asks first, and a second run changes nothing.
+		Long: `Setup uploads tofubot to the project's package registry, and writes its checksum in the CI file.
+It adds the token variables and the branch tofubot-jobs, and forbids forks' pipelines.
+
+Once the CI files are on the default branch, run it again. It then adds the drift schedule and the
+webhook that turns comments into pipelines, and forbids pipeline variables. It always shows its
+changes and asks first.
 
 It needs TOFUBOT_TOKEN (a Maintainer's) and TOFUBOT_PLAN_TOKEN (another user's, a Reporter),
 both with the scope api. Run it again with the new values after rotating them.`,
@@ -25,9 +53,7 @@ both with the scope api. Run it again with the new values after rotating them.`,
   tofubot setup --yes --server https://gitlab.example.com --project platform/infrastructure`,
 		Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
-			if release := c.Root().Version; o.Component == "" && regexp.MustCompile(`^v[\d.]+$`).MatchString(release) {
-				o.Component = "tools/tofubot@" + release
-			}
+			o.Program, _ = os.Executable() // Setup looks on the path without it
 			o.Stdin, o.Stdout, o.Stderr = c.InOrStdin(), c.OutOrStdout(), c.ErrOrStderr()
 			return bot.Setup(c.Context(), o)
 		},
@@ -35,7 +61,7 @@ both with the scope api. Run it again with the new values after rotating them.`,
 	projectFlags(c, &o.Server, &o.Project)
 	c.Flags().BoolVar(&o.DryRun, "dry-run", false, "show the changes, and make none")
 	c.Flags().BoolVarP(&o.Yes, "yes", "y", false, "make the changes without asking")
-	c.Flags().StringVar(&o.Component, "component", "", "tofubot's own project on your GitLab, as `path@tag` (default tools/tofubot and this release)")
+	componentFlag(c, &o.Component)
 	c.Flags().StringVar(&o.Cron, "cron", "", "when to check for drift, as a cron `line` (default: unchanged, or \"10 3 * * *\")")
 	c.Flags().StringVar(&o.Timezone, "timezone", "", "the drift schedule's time `zone` (default: unchanged, or UTC)")
 	c.Flags().BoolVar(&o.NoDrift, "no-drift", false, "add no drift schedule")
@@ -66,7 +92,7 @@ bucket, and removes it.`,
 		},
 	}
 	projectFlags(c, &o.Server, &o.Project)
-	c.Flags().BoolVar(&o.Live, "live", false, "comment on a closed test issue, and see whether a pipeline starts")
+	c.Flags().BoolVar(&o.Live, "live", false, "comment on a closed test issue, and check the pipeline that starts")
 	c.Flags().DurationVar(&o.Wait, "wait", 30*time.Second, "how long --live waits for the pipeline")
 	return c
 }

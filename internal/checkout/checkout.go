@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/git"
@@ -85,60 +84,6 @@ type Reader struct {
 // Branch returns the one that an environment with these settings is deployed from.
 func (r *Reader) Branch(s config.Settings) string { return cmp.Or(s.Branch, r.Env.DefaultBranch) }
 
-// Tip returns a branch's commit as it is now, and not as it was when the pipeline began. A job sees one
-// tip: that for which Prepared was called, if it was.
-func (r *Reader) Tip(ctx context.Context, branch string) (tip string, err error) {
-	if r.tips[branch] != "" {
-		return r.tips[branch], nil
-	}
-	note, err := r.Repo.Recall(ctx)
-	tip, prepared := strings.CutPrefix(note, r.noteStart(branch))
-	if err == nil && !prepared {
-		tip, err = r.Repo.FetchBranch(ctx, branch)
-	}
-	if err != nil {
-		return "", err
-	}
-	if r.tips == nil {
-		r.tips = map[string]string{}
-	}
-	r.tips[branch] = tip
-	return tip, nil
-}
-
-func (r *Reader) noteStart(branch string) string { return fmt.Sprint(r.Env.JobID, " ", branch, " ") }
-
-// Prepared leaves word, for the job's later commands, of the tip that its tree was made from.
-func (r *Reader) Prepared(ctx context.Context) error {
-	for branch, tip := range r.tips {
-		return r.Repo.Remember(ctx, r.noteStart(branch)+tip)
-	}
-	return nil
-}
-
-// Merge returns the commit that merges a head into a branch's tip, or else the files that conflict.
-func (r *Reader) Merge(ctx context.Context, branch, head string) (tip, merged string, conflicts []string, err error) {
-	if tip, err = r.Tip(ctx, branch); err == nil {
-		merged, conflicts, err = r.Repo.Merge(ctx, tip, head)
-	}
-	return tip, merged, conflicts, err
-}
-
-// ErrOneTree is the error for a second tree in one job. What before_script built is for the first.
-var ErrOneTree = errors.New("this job has another tree in place")
-
-// Place makes a commit the working tree, with its submodules and LFS files.
-func (r *Reader) Place(ctx context.Context, commit string) error {
-	switch r.placed {
-	case commit:
-		return nil
-	case "":
-		r.placed = commit
-		return r.Repo.Checkout(ctx, commit)
-	}
-	return ErrOneTree
-}
-
 // Open puts a commit in place and reads it. With trusted, the rules are that tree's.
 func (r *Reader) Open(ctx context.Context, commit, base string, trusted *Tree) (*Tree, error) {
 	if err := r.Place(ctx, commit); err != nil {
@@ -158,11 +103,16 @@ func (r *Reader) Here(ctx context.Context, commit, base string, trusted *Tree) (
 
 // At reads a commit of the branch, and leaves the working tree alone.
 func (r *Reader) At(ctx context.Context, commit string) (*Tree, error) {
+	return r.Preview(ctx, commit, commit, nil)
+}
+
+// Preview reads what Open would, and leaves the working tree alone.
+func (r *Reader) Preview(ctx context.Context, commit, base string, trusted *Tree) (*Tree, error) {
 	file, err := r.FileAt(ctx, commit, config.Parse)
 	if err != nil {
 		return nil, err
 	}
-	return r.read(ctx, &Tree{Commit: commit, Base: commit, File: file, environment: r.Env.Environment})
+	return r.read(ctx, &Tree{Commit: commit, Base: base, File: file, Trusted: trusted, environment: r.Env.Environment})
 }
 
 // As returns a tree as another environment sees it.

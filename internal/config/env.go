@@ -26,6 +26,7 @@ type Env struct {
 	RescuePassphrase string `env:"TOFUBOT_RESCUE_PASSPHRASE"`
 
 	GitLabCI      string `env:"GITLAB_CI"`
+	ServerVersion string `env:"CI_SERVER_VERSION"`
 	APIURL        string `env:"CI_API_V4_URL"`
 	ServerURL     string `env:"CI_SERVER_URL"`
 	CAFile        string `env:"CI_SERVER_TLS_CA_FILE"`
@@ -44,6 +45,8 @@ type Env struct {
 	MergeRequest  int64  `env:"CI_MERGE_REQUEST_IID"`
 	SourceCommit  string `env:"CI_MERGE_REQUEST_SOURCE_BRANCH_SHA"`
 	Target        string `env:"CI_MERGE_REQUEST_TARGET_BRANCH_NAME"`
+	Event         string `env:"CI_MERGE_REQUEST_EVENT_TYPE"`
+	UserID        int64  `env:"GITLAB_USER_ID"`
 	PipelineID    int64  `env:"CI_PIPELINE_ID"`
 	JobID         int64  `env:"CI_JOB_ID"`
 	JobToken      string `env:"CI_JOB_TOKEN"`
@@ -76,20 +79,23 @@ func ParseEnv(ctx context.Context, lookUp func(string) (string, bool)) (Env, err
 // InCI reports whether this is a GitLab CI job.
 func (e Env) InCI() bool { return e.GitLabCI != "" }
 
-// Work names the command that this job is for: by the end of its name, as the component names jobs, or else by its pipeline.
+// Work names the command that this job is for: by the end of its name, as the CI file names jobs, or else by its pipeline.
 func (e Env) Work() string {
 	switch named := e.JobName[strings.LastIndexByte(e.JobName, ':')+1:]; {
 	case e.MergeRequest != 0:
 		return "plan"
 	case named == "apply", named == "command", named == "drift":
 		return named
-	case e.Source == "trigger", e.Source == "schedule" && strings.Contains(strings.ToLower(e.Schedule), "tofubot command"):
+	case e.Source == "trigger", e.Source == "schedule" && e.Schedule == CommandSchedule:
 		return "command"
 	case e.Source == "schedule":
 		return "drift"
 	}
 	return "apply"
 }
+
+// InTrain reports whether the job is in a merge train's pipeline, which runs after Merge was pressed.
+func (e Env) InTrain() bool { return e.Event == "merge_train" }
 
 // Frozen reports whether the job runs in a deploy freeze.
 func (e Env) Frozen() bool { return e.Freeze != "" && e.Freeze != "false" }

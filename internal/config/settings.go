@@ -53,7 +53,7 @@ type Apply struct {
 	Role            string        `yaml:"role"             enum:"developer,maintainer,owner" help:"The lowest role that may give commands. Default: maintainer."`
 	Approvals       int           `yaml:"approvals"        help:"Approvals that /apply needs on an open merge request: not the author's, and after the last push."`
 	ResolvedThreads bool          `yaml:"resolved_threads" help:"Whether /apply on an open merge request needs every thread resolved."`
-	BeforeMerge     bool          `yaml:"before_merge"     help:"Whether /apply and /plan work on open merge requests. Default: true."`
+	BeforeMerge     bool          `yaml:"before_merge"     help:"Whether /apply works on open merge requests. Default: true."`
 	MergeAfter      bool          `yaml:"merge_after"      help:"Merge once /apply has applied every stack."`
 	LockTimeout     time.Duration `yaml:"lock_timeout"     help:"How long to wait for a state lock. Default: 2m."`
 	StateCopies     int           `yaml:"state_copies"     help:"How many copies of each stack's state to keep. Default: 10."`

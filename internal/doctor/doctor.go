@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +15,6 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/setup"
 	"gitlab.com/tofubot/tofubot/internal/stack"
-	"gitlab.com/tofubot/tofubot/internal/text"
 	"gitlab.com/tofubot/tofubot/internal/tofu"
 	"gitlab.com/tofubot/tofubot/render"
 )
@@ -33,7 +31,6 @@ func Check(ctx context.Context, t *Terminal, o CheckOptions) error {
 	d := &doctor{checklist: checklist{Terminal: t}}
 	d.checkTool(ctx)
 	file, valid := d.checkConfig()
-	d.checkPipelineFile()
 	d.checkGitLab(ctx, o, file)
 	if valid {
 		if tree, ok := d.checkStacks(ctx); ok {
@@ -107,15 +104,6 @@ func (d *doctor) checkConfig() (file *config.File, valid bool) {
 	}
 	d.add(setup.Pass("Config", "valid; checking the environment "+d.Env.Environment))
 	return file, true
-}
-
-func (d *doctor) checkPipelineFile() {
-	const name = ".gitlab-ci.yml"
-	if content, _ := text.ReadFile(filepath.Join(d.Disk.Repo.Root, name), 1<<20); strings.Contains(string(content), "tofubot") {
-		d.add(setup.Pass(name, "it mentions tofubot"))
-	} else {
-		d.add(setup.Warn(name, "it is missing, or does not mention tofubot", "Add the lines that tofubot setup prints, unless another file includes the component."))
-	}
 }
 
 func (d *doctor) checkStacks(ctx context.Context) (*checkout.Tree, bool) {

@@ -8,27 +8,25 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"runtime"
 	"slices"
 	"strings"
 
 	"gitlab.com/tofubot/tofubot/internal/config"
+	"gitlab.com/tofubot/tofubot/internal/install"
 	"gitlab.com/tofubot/tofubot/internal/setup"
-	"gitlab.com/tofubot/tofubot/templates"
 )
 
 // SetupOptions are those of bot.Setup.
 type SetupOptions struct {
-	Stdin                                      io.Reader
-	Server, Project, Component, Cron, Timezone string
-	NoDrift, Poll, DryRun, Yes                 bool
+	Stdin                                               io.Reader
+	Server, Project, Component, Cron, Timezone, Program string
+	NoDrift, Poll, DryRun, Yes                          bool
 }
 
 // Setup gives a project the settings that the bot needs. Any step can be interrupted, since the next run makes the rest.
 func Setup(ctx context.Context, t *Terminal, o SetupOptions) error {
-	component, version, _ := strings.Cut(cmp.Or(o.Component, "tools/tofubot@v1.0.0"), "@")
-	if !strings.Contains(component, "/") || version == "" {
-		return fmt.Errorf("--component is %q; give a project's path and a tag, as in tools/tofubot@v1.0.0", o.Component)
-	}
 	file, err := config.Load(t.Disk.Repo.Root)
 	if err != nil {
 		return err
@@ -37,29 +35,83 @@ func Setup(ctx context.Context, t *Terminal, o SetupOptions) error {
 	if wish.Bot, wish.PlanBot, err = t.signIn(ctx, o.Server, o.Project); err != nil {
 		return err
 	}
-	project, err := t.gitlab.Settings(ctx)
+	project, err := t.gitlab.Admin.Settings(ctx)
 	if err != nil {
 		return err
 	}
 	if project.DefaultBranch == "" {
 		return fmt.Errorf("%s has no branch yet; push the repository first", project.Path)
 	}
-	included := t.environments(file)
-	wish.Environments = deployments(included, project)
-
-	changes, left := project.Plan(wish)
-	if err := t.changes(ctx, o, project, changes); err != nil {
+	files, changes, err := t.planInstall(ctx, o, project)
+	if err == nil {
+		err = readJobs(ctx, t.gitlab, &project, files.OwnFile)
+	}
+	if err != nil {
 		return err
 	}
-	if err := t.advice(templates.Pipeline{Project: component, Version: version, Environments: included}, wish); err != nil {
+	wish.Environments = deployments(file, files.Environments, project)
+	settings, left := project.Plan(wish)
+	if files.UsesCopy && project.PackagesOff {
+		left = append(left, setup.PackagesOff)
+	}
+	if files.ByHand != "" {
+		left = append(left, setup.Fail("CI file", "it does not include "+install.OwnFile, files.ByHand))
+	}
+	if err := t.changes(ctx, o, project, append(changes, settings...)); err != nil {
+		return err
+	}
+	t.sayNotes(files.Notes)
+	if err := t.advice(project, files.Environments); err != nil {
 		return err
 	}
 	if len(left) > 0 {
-		t.say("\nSetup cannot mend this:\n")
+		t.say("\nLeft to do:\n")
 	}
 	report := checklist{Terminal: t}
 	report.add(left...)
 	return report.verdict()
+}
+
+// planInstall gives the CI files the checksums of the binaries, and uploads those that the registry does not serve.
+func (t *Terminal) planInstall(ctx context.Context, o SetupOptions, p setup.Project) (files install.Result, changes []setup.Change, err error) {
+	request := install.Request{CIFile: p.CIPath(), Component: o.Component, Environment: t.Env.Environment, Checksums: map[string]string{}}
+	if files, err = t.planFiles(request, ownSettings); err == nil && files.UsesCopy && !p.PackagesOff {
+		binaries, err := linuxBinaries(o.Program, runtime.GOOS, runtime.GOARCH)
+		for _, b := range binaries {
+			served, lookErr := t.gitlab.Files.Checksum(ctx, setup.Package, b.Checksum, setup.BinaryName(b.Arch))
+			if request.Checksums[b.Arch], err = b.Checksum, cmp.Or(err, lookErr); served != b.Checksum {
+				changes = append(changes, b)
+			}
+		}
+		if err == nil {
+			files, err = t.planFiles(request, ownSettings)
+		}
+		if err != nil {
+			return files, nil, err
+		}
+	}
+	for _, file := range files.Files {
+		changes = append(changes, setup.WriteFile(file))
+	}
+	return files, changes, err
+}
+
+func ownSettings(r install.Request) (string, error) { return r.Read(config.FileName), nil }
+
+func (t *Terminal) make(ctx context.Context, p setup.Project, change setup.Change) error {
+	switch c := change.(type) {
+	case setup.WriteFile:
+		return t.writeFile(install.File(c))
+	case setup.WriteJobsBranch:
+		return t.writeJobsBranch(ctx, p, c)
+	case setup.Upload:
+		content, err := os.ReadFile(c.Path)
+		if err != nil {
+			return err
+		}
+		return t.gitlab.Files.Upload(ctx, setup.Package, c.Checksum, setup.BinaryName(c.Arch), content)
+	}
+	return t.gitlab.Admin.Make(ctx, p, change)
 }
 
 // signIn refuses tokens that would not work, or not be safe, once they are stored.
@@ -107,7 +159,7 @@ func (t *Terminal) changes(ctx context.Context, o SetupOptions, project setup.Pr
 		}
 	}
 	for i, change := range changes {
-		if err := t.gitlab.Make(ctx, project, change); err != nil {
+		if err := t.make(ctx, project, change); err != nil {
 			return fmt.Errorf("change %d failed: %w\nThose before it were made; run tofubot setup again for the rest", i+1, err)
 		}
 	}
@@ -133,16 +185,16 @@ func agreed(ctx context.Context, stdin io.Reader) bool {
 	}
 }
 
-func (t *Terminal) advice(pipeline templates.Pipeline, wish setup.Wish) error {
-	t.say("\nAdd these lines to .gitlab-ci.yml:\n")
-	if err := pipeline.Write(t.Stdout); err != nil {
+func (t *Terminal) advice(p setup.Project, environments []string) error {
+	if err := setup.WriteVariables(t.Stdout, environments); err != nil {
 		return err
 	}
-	t.say("\nAdd these variables under Settings > CI/CD > Variables:\n")
-	if err := setup.WriteVariables(t.Stdout, wish.Environments); err != nil {
-		return err
+	t.say("\nIf your jobs log in with ID tokens, have the cloud trust this subject too, which comments and schedules have:\n  %s\n\n%s", p.Subject(), setup.OnFree)
+	if p.Jobs.Included {
+		t.say("\nCommit any file that was written. To check it all, run: tofubot doctor --live")
+	} else {
+		t.say("\nNext, commit the files and open a merge request. Its pipeline posts the plan.")
 	}
-	t.say("\n%s\n\nWhen those lines are merged, run: tofubot doctor --live", setup.OnFree)
 	return nil
 }
 

@@ -12,7 +12,6 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/setup"
 	"gitlab.com/tofubot/tofubot/render"
-	"gitlab.com/tofubot/tofubot/templates"
 )
 
 // Terminal is a person's run of a command.
@@ -51,22 +50,15 @@ func (t *Terminal) identify(ctx context.Context, variable, token string) (*gitla
 	if err != nil {
 		return nil, setup.Identity{}, err
 	}
-	identity, err := client.Identity(ctx)
+	identity, err := client.Admin.Identity(ctx)
 	identity.Token = token
 	return client, identity, err
 }
 
-func (t *Terminal) environments(file *config.File) (environments []templates.Environment) {
-	for _, name := range file.EnvironmentsOr(t.Env.Environment) {
+func deployments(file *config.File, environments []string, p setup.Project) (deployments []setup.Environment) {
+	for _, name := range environments {
 		settings, _ := file.For(name) // it fails only for a name that is not listed
-		environments = append(environments, templates.Environment{Name: name, Branch: settings.Branch, After: settings.After})
-	}
-	return environments
-}
-
-func deployments(environments []templates.Environment, p setup.Project) (deployments []setup.Environment) {
-	for _, e := range environments {
-		deployments = append(deployments, setup.Environment{Name: e.Name, Branch: cmp.Or(e.Branch, p.DefaultBranch)})
+		deployments = append(deployments, setup.Environment{Name: name, Branch: cmp.Or(settings.Branch, p.DefaultBranch)})
 	}
 	return deployments
 }

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"slices"
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/config"
@@ -52,6 +53,9 @@ type OpenRequest struct {
 	PushedAt    time.Time
 	Approvals   []Approval
 	OpenThreads int
+	// Pipeline is the status of its latest. MergesAfter lists those that the project demands one of, if any.
+	Pipeline    string
+	MergesAfter []string
 }
 
 // Approval is one user's approval.
@@ -60,12 +64,9 @@ type Approval struct {
 	At   time.Time
 }
 
-// MayRun refuses to run a merge request's code with write credentials, for a command written at a time.
-func MayRun(mr OpenRequest, written time.Time, rules config.Apply) []report.Refusal {
+// MayRun refuses to have a merge request's code run at all, for a command written at a time.
+func MayRun(mr OpenRequest, written time.Time) []report.Refusal {
 	var refusals []report.Refusal
-	if !rules.BeforeMerge {
-		refusals = append(refusals, report.Refuse(report.NeverBeforeMerge))
-	}
 	if mr.Fork {
 		refusals = append(refusals, report.Refuse(report.Fork))
 	}
@@ -78,6 +79,12 @@ func MayRun(mr OpenRequest, written time.Time, rules config.Apply) []report.Refu
 // Ready refuses to apply a merge request that its reviewers have not finished with.
 func Ready(mr OpenRequest, rules config.Apply) []report.Refusal {
 	var refusals []report.Refusal
+	if !rules.BeforeMerge {
+		refusals = append(refusals, report.Refuse(report.NeverBeforeMerge))
+	}
+	if len(mr.MergesAfter) > 0 && !slices.Contains(mr.MergesAfter, mr.Pipeline) {
+		refusals = append(refusals, report.Refuse(report.PipelineNotPassed, "status", mr.Pipeline))
+	}
 	if mr.Draft {
 		refusals = append(refusals, report.Refuse(report.Draft))
 	}
@@ -94,4 +101,19 @@ func Ready(mr OpenRequest, rules config.Apply) []report.Refusal {
 		refusals = append(refusals, report.Refuse(report.OpenThreads, "count", mr.OpenThreads))
 	}
 	return refusals
+}
+
+// Deployments holds what GitLab's own approvals say of an environment. They hold back only the apply job.
+type Deployments struct {
+	NeedApprovals bool
+	// Approved are the commits whose apply job was let start.
+	Approved []string
+}
+
+// MayDeploy refuses an /apply of what the approvers have not let through: the tip, or an open merge request.
+func MayDeploy(d Deployments, tip string, open bool) []report.Refusal {
+	if d.NeedApprovals && (open || !slices.Contains(d.Approved, tip)) {
+		return []report.Refusal{report.Refuse(report.DeploymentApproval, "open", open, "commit", tip)}
+	}
+	return nil
 }

@@ -126,8 +126,8 @@ func TestGuardrails(t *testing.T) {
 
 func TestApprovalsCountOncePerOtherUserAfterThePush(t *testing.T) {
 	mr := OpenRequest{Author: 1, PushedAt: minute(5), Approvals: []Approval{{1, minute(6)}, {2, minute(4)}, {3, time.Time{}}, {4, minute(6)}, {4, minute(7)}}}
-	wantKinds(t, "one needed", Ready(mr, config.Apply{Approvals: 1}))
-	wantKinds(t, "two needed", Ready(mr, config.Apply{Approvals: 2}), report.TooFewApprovals)
+	wantKinds(t, "one needed", Ready(mr, config.Apply{BeforeMerge: true, Approvals: 1}))
+	wantKinds(t, "two needed", Ready(mr, config.Apply{BeforeMerge: true, Approvals: 2}), report.TooFewApprovals)
 }
 
 func TestMoved(t *testing.T) {
@@ -166,10 +166,9 @@ func TestAPlanMayHoldAMergeThatIsAppliedSince(t *testing.T) {
 }
 
 func TestACommandCoversNoLaterPush(t *testing.T) {
-	rules := config.Apply{BeforeMerge: true}
-	wantKinds(t, "pushed before", MayRun(OpenRequest{Head: "a", PushedHead: "a", PushedAt: minute(1)}, minute(2), rules))
-	wantKinds(t, "pushed after", MayRun(OpenRequest{Head: "a", PushedHead: "a", PushedAt: minute(3)}, minute(2), rules), report.PushedSince)
-	wantKinds(t, "not yet listed", MayRun(OpenRequest{Head: "b", PushedHead: "a", PushedAt: minute(1)}, minute(2), rules), report.PushedSince)
+	wantKinds(t, "pushed before", MayRun(OpenRequest{Head: "a", PushedHead: "a", PushedAt: minute(1)}, minute(2)))
+	wantKinds(t, "pushed after", MayRun(OpenRequest{Head: "a", PushedHead: "a", PushedAt: minute(3)}, minute(2)), report.PushedSince)
+	wantKinds(t, "not yet listed", MayRun(OpenRequest{Head: "b", PushedHead: "a", PushedAt: minute(1)}, minute(2)), report.PushedSince)
 }
 
 func TestWhoMayCommand(t *testing.T) {

@@ -46,9 +46,11 @@ func AfterMerge(stack string, e ledger.Entry, merges []ledger.Merge) Review {
 		shown, found := latest(m.Records, stack, func(record report.Record, s report.Shown) bool {
 			return !record.Fresh && record.Commit == m.Head && s.At.Before(m.MergedAt)
 		})
-		switch r.newest = found && !shown.At.Before(e.FailedAt); {
+		switch r.newest = found && !shown.Unseen && !shown.At.Before(e.FailedAt); {
 		case !found:
 			r.lacking = report.Refuse(report.NoRecord, "mr", m.MergeRequest)
+		case shown.Unseen:
+			r.lacking = report.Refuse(report.Unseen, "mr", m.MergeRequest)
 		case !r.newest:
 			r.lacking = report.Refuse(report.PartlyApplied)
 		default:

@@ -34,12 +34,25 @@ func needs(role int, format string, args ...any) action {
 }
 
 // call makes a request that does no harm when it is made twice.
-func call[T any](ctx context.Context, c *Client, a action, r request[T]) (T, error) {
+func call[T any](ctx context.Context, c *session, a action, r request[T]) (T, error) {
 	return repeat(ctx, c, a, func() (T, error) { return send(ctx, c, r) })
 }
 
+// do is call for a request about the project whose fields the library lacks.
+func (c *session) do(ctx context.Context, a action, method, path string, fields, answer any) error {
+	_, err := call(ctx, c, a, func(o options) (any, *api.Response, error) {
+		request, err := c.api.NewRequest(method, "projects/"+api.PathEscape(c.project)+path, fields, o)
+		if err != nil {
+			return nil, nil, err
+		}
+		response, err := c.api.Do(request, answer)
+		return nil, response, err
+	})
+	return err
+}
+
 // list reads every page, each with its own deadline and repeats. A short page is not the last one.
-func list[T any](ctx context.Context, c *Client, a action, r request[[]T]) ([]T, error) {
+func list[T any](ctx context.Context, c *session, a action, r request[[]T]) ([]T, error) {
 	return api.ScanAndCollect(func(page api.PaginationOptionFunc) (items []T, response *api.Response, err error) {
 		_, err = call(ctx, c, a, func(o options) ([]T, *api.Response, error) {
 			items, response, err = r(append(o, api.WithKeysetPaginationParameters("?per_page=100"), page))
@@ -51,7 +64,7 @@ func list[T any](ctx context.Context, c *Client, a action, r request[[]T]) ([]T,
 
 // create makes a POST that must take effect once. When a failure leaves open whether GitLab stored
 // it, find looks for it, among what was made since the given time, before it is sent again.
-func create[T any](ctx context.Context, c *Client, a action, r request[T], find func(since time.Time) (T, bool, error)) (T, error) {
+func create[T any](ctx context.Context, c *session, a action, r request[T], find func(since time.Time) (T, bool, error)) (T, error) {
 	started := time.Now()
 	return repeat(ctx, c, a, func() (T, error) {
 		made, err := send(ctx, c, r)
@@ -74,7 +87,7 @@ func create[T any](ctx context.Context, c *Client, a action, r request[T], find 
 }
 
 // send makes one request, with a deadline.
-func send[T any](ctx context.Context, c *Client, r request[T]) (T, error) {
+func send[T any](ctx context.Context, c *session, r request[T]) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	sent := time.Now()
@@ -85,7 +98,7 @@ func send[T any](ctx context.Context, c *Client, r request[T]) (T, error) {
 	return result, err
 }
 
-func repeat[T any](ctx context.Context, c *Client, a action, attempt func() (T, error)) (T, error) {
+func repeat[T any](ctx context.Context, c *session, a action, attempt func() (T, error)) (T, error) {
 	var last error
 	result, err := backoff.Retry(ctx, func() (T, error) {
 		var result T

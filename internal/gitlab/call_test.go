@@ -53,7 +53,7 @@ func TestCreationTakesEffectOnce(t *testing.T) {
 			// The same text twice in a row: the first must not pass for the second.
 			for i, discussion := range []string{"", "", question.Discussion, question.Discussion} {
 				injected := f.Inject(fault)
-				note := must(f.client.Post(ctx, onMR, discussion, body))
+				note := must(f.client.Comments.Post(ctx, onMR, discussion, body))
 				stored := f.Comments(thread)
 				equal(t, "comments", len(stored), i+2)
 				equal(t, "id", note.ID, stored[len(stored)-1].ID)
@@ -61,7 +61,7 @@ func TestCreationTakesEffectOnce(t *testing.T) {
 			}
 			for i := range int64(2) {
 				f.Inject(fault)
-				equal(t, "iid", must(f.client.CreateIssue(ctx, gitlab.NewIssue{Title: "Drift", Description: body})).IID, i+1)
+				equal(t, "iid", must(f.client.Issues.Create(ctx, gitlab.NewIssue{Title: "Drift", Description: body})).IID, i+1)
 			}
 			equal(t, "issues", len(f.Issues()), 2)
 		})
@@ -78,7 +78,7 @@ func TestPostLooksOnlyAtItsOwnAttempt(t *testing.T) {
 			f.Inject(gitlabtest.Fault{Method: http.MethodPost, Drop: true, Before: func() { f.comment(f.author, "Applied.") }})
 			f.Inject(gitlabtest.Fault{Method: http.MethodPost, Nth: 2, Drop: true, Stored: true})
 
-			note := must(f.client.Post(t.Context(), onMR, "", "Applied."))
+			note := must(f.client.Comments.Post(t.Context(), onMR, "", "Applied."))
 			if stored := f.Comments(thread); len(stored) != 3 || stored[2].ID != note.ID {
 				t.Errorf("got note %d of %+v, want the third of three", note.ID, stored)
 			}
@@ -90,7 +90,7 @@ func TestPostIsNotRepeatedWhenItCannotLook(t *testing.T) {
 	f := start(t)
 	f.Inject(gitlabtest.Fault{Method: http.MethodPost, Status: 500, Stored: true})
 	f.Inject(gitlabtest.Fault{Path: "/discussions$", Status: 503, Times: gitlabtest.Always})
-	wantError(t, errOf(f.client.Post(t.Context(), onMR, "", "Applied.")), "comment on !1", "500")
+	wantError(t, errOf(f.client.Comments.Post(t.Context(), onMR, "", "Applied.")), "comment on !1", "500")
 	equal(t, "POSTs", f.count(http.MethodPost), 1)
 }
 
@@ -113,7 +113,7 @@ func TestRateLimitWaitsAsToldOrSaysHowLong(t *testing.T) {
 	f := start(t)
 	f.Inject(gitlabtest.Fault{RetryAfter: time.Second})
 	began := f.Now()
-	if note := must(f.client.Post(t.Context(), onMR, "", "Late.")); note.CreatedAt.Before(began.Add(999 * time.Millisecond)) {
+	if note := must(f.client.Comments.Post(t.Context(), onMR, "", "Late.")); note.CreatedAt.Before(began.Add(999 * time.Millisecond)) {
 		t.Errorf("posted %s after the 429, which asked for a second", note.CreatedAt.Sub(began))
 	}
 	f.Inject(gitlabtest.Fault{RetryAfter: time.Hour})
@@ -148,7 +148,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		user := f.AddUser("user", gitlabtest.Reporter)
 		f.SetAccess(user, spoil)
 		before := len(f.Requests())
-		err := errOf(f.as(user).Post(t.Context(), onMR, "", "Plan"))
+		err := errOf(f.as(user).Comments.Post(t.Context(), onMR, "", "Plan"))
 		wantError(t, err, want)
 		equal(t, want+": requests", len(f.Requests())-before, 1)
 		equal(t, want+": is ErrNotFound", errors.Is(err, gitlab.ErrNotFound), false)
@@ -181,7 +181,7 @@ func TestServersThatAreNotQuiteGitLab(t *testing.T) {
 	moved := through(func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, f.URL+r.RequestURI, http.StatusFound)
 	})
-	wantError(t, errOf(moved.Post(t.Context(), onMR, "", "Plan")), "redirects to "+f.URL)
+	wantError(t, errOf(moved.Comments.Post(t.Context(), onMR, "", "Plan")), "redirects to "+f.URL)
 	equal(t, "requests that followed the redirect", len(f.Requests()), 0)
 
 	signIn := through(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>AppendTo in</html>") })

@@ -33,8 +33,18 @@ type Options struct {
 	RetryWait time.Duration // before the first repeat, doubling; by default 250 ms
 }
 
-// Client is safe for concurrent use.
+// Client is safe for concurrent use. Its own methods are about the project and its merge requests.
 type Client struct {
+	*session
+	Comments Comments
+	Issues   Issues
+	CI       CI
+	Admin    Admin
+	Files    Files
+}
+
+// session is what all the parts of a client share.
+type session struct {
 	api       *api.Client
 	project   string
 	tokenName string
@@ -49,7 +59,7 @@ type Client struct {
 
 // New makes no request.
 func New(o Options) (*Client, error) {
-	c := &Client{
+	c := &session{
 		project:   strings.Trim(o.Project, "/ "),
 		tokenName: cmp.Or(o.TokenName, "the token"),
 		timeout:   cmp.Or(o.Timeout, 30*time.Second),
@@ -86,7 +96,7 @@ func New(o Options) (*Client, error) {
 			// A redirect would carry the token to any host, and turn a POST into a GET that succeeds.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}))
-	return c, err
+	return &Client{session: c, Comments: Comments{c}, Issues: Issues{c}, CI: CI{c}, Admin: Admin{c}, Files: Files{c}}, err
 }
 
 func trusting(caFile string) (*http.Transport, error) {

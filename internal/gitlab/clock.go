@@ -38,7 +38,7 @@ func (c *clock) earliest(local time.Time) time.Time {
 
 // Now is the time by GitLab's clock, which dates the notes; a runner's may be minutes off.
 // It is the local time until an answer from GitLab contradicts that.
-func (c *Client) Now() time.Time {
+func (c *session) Now() time.Time {
 	c.clock.mu.Lock()
 	defer c.clock.mu.Unlock()
 	return time.Now().Add(min(max(0, c.clock.least), c.clock.most)).Round(0)

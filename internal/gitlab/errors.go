@@ -25,7 +25,7 @@ type failure struct {
 func (f *failure) Error() string { return f.message }
 func (f *failure) Unwrap() error { return f.cause }
 
-func (c *Client) explain(a action, err error) error {
+func (c *session) explain(a action, err error) error {
 	answer, answered := errors.AsType[*api.ErrorResponse](err)
 	switch {
 	case !answered:
@@ -36,7 +36,7 @@ func (c *Client) explain(a action, err error) error {
 	return &failure{a.what + ": " + c.whyRefused(a, answer), err}
 }
 
-func (c *Client) whyUnanswered(err error) string {
+func (c *session) whyUnanswered(err error) string {
 	host := c.api.BaseURL().Host
 	if _, private := errors.AsType[x509.UnknownAuthorityError](err); private {
 		return "the certificate of " + host + " is signed by an authority that is not trusted here; " +
@@ -54,7 +54,7 @@ func (c *Client) whyUnanswered(err error) string {
 	return fmt.Sprintf("GitLab at %s cannot be reached: %v", host, err)
 }
 
-func (c *Client) whyRefused(a action, answer *api.ErrorResponse) string {
+func (c *session) whyRefused(a action, answer *api.ErrorResponse) string {
 	status, said := answer.StatusCode, summary(answer)
 	switch {
 	case status == http.StatusUnauthorized && strings.Contains(said, "expired"):

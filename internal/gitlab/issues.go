@@ -2,6 +2,7 @@ package gitlab
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -9,6 +10,9 @@ import (
 
 	api "gitlab.com/gitlab-org/api/client-go/v3"
 )
+
+// Issues makes the calls about issues.
+type Issues struct{ *session }
 
 // Issue is what the bot needs to know of one.
 type Issue struct {
@@ -41,9 +45,9 @@ type IssueUpdate struct {
 	RemoveLabels []string
 }
 
-// Issue reads an issue.
-func (c *Client) Issue(ctx context.Context, iid int64) (Issue, error) {
-	issue, err := call(ctx, c, needs(Reporter, "read issue #%d", iid), func(o options) (*api.Issue, *api.Response, error) {
+// Get reads an issue.
+func (c Issues) Get(ctx context.Context, iid int64) (Issue, error) {
+	issue, err := call(ctx, c.session, needs(Reporter, "read issue #%d", iid), func(o options) (*api.Issue, *api.Response, error) {
 		return c.api.Issues.GetIssue(c.project, iid, o...)
 	})
 	if err != nil {
@@ -52,25 +56,25 @@ func (c *Client) Issue(ctx context.Context, iid int64) (Issue, error) {
 	return issueOf(issue), nil
 }
 
-// Issues lists an author's issues with a label, open and closed, newest first. An empty label matches all.
-func (c *Client) Issues(ctx context.Context, label string, authorID int64) ([]Issue, error) {
+// By lists an author's issues with a label, open and closed, newest first. An empty label matches all.
+func (c Issues) By(ctx context.Context, label string, authorID int64) ([]Issue, error) {
 	filter := &api.ListProjectIssuesOptions{AuthorID: &authorID}
 	if label != "" {
 		filter.Labels = &api.LabelOptions{label}
 	}
-	issues, err := c.issues(ctx, filter)
+	issues, err := c.list(ctx, filter)
 	return convert(issues, issueOf), err
 }
 
-func (c *Client) issues(ctx context.Context, filter *api.ListProjectIssuesOptions) ([]*api.Issue, error) {
-	found, err := list(ctx, c, needs(Reporter, "list issues"), func(o options) ([]*api.Issue, *api.Response, error) {
+func (c Issues) list(ctx context.Context, filter *api.ListProjectIssuesOptions) ([]*api.Issue, error) {
+	found, err := list(ctx, c.session, needs(Reporter, "list issues"), func(o options) ([]*api.Issue, *api.Response, error) {
 		return c.api.Issues.ListProjectIssues(c.project, filter, o...)
 	})
 	return slices.CompactFunc(found, func(a, b *api.Issue) bool { return a.IID == b.IID }), err
 }
 
-// CreateIssue creates an issue exactly once. A title that GitLab would refuse as too long is cut.
-func (c *Client) CreateIssue(ctx context.Context, n NewIssue) (Issue, error) {
+// Create creates an issue exactly once. A title that GitLab would refuse as too long is cut.
+func (c Issues) Create(ctx context.Context, n NewIssue) (Issue, error) {
 	const longestTitle = 255
 	if title := []rune(n.Title); len(title) > longestTitle {
 		n.Title = string(title[:longestTitle-1]) + "…"
@@ -86,16 +90,19 @@ func (c *Client) CreateIssue(ctx context.Context, n NewIssue) (Issue, error) {
 	if len(assignees) > 0 {
 		fields.AssigneeIDs = &assignees
 	}
-	issue, err := create(ctx, c, needs(Reporter, "create an issue"), func(o options) (*api.Issue, *api.Response, error) {
+	issue, err := create(ctx, c.session, needs(Reporter, "create an issue"), func(o options) (*api.Issue, *api.Response, error) {
 		return c.api.Issues.CreateIssue(c.project, fields, o...)
 	}, func(since time.Time) (*api.Issue, bool, error) {
-		recent, err := c.issues(ctx, &api.ListProjectIssuesOptions{CreatedAfter: new(since.UTC())})
+		recent, err := c.list(ctx, &api.ListProjectIssuesOptions{CreatedAfter: new(since.UTC())})
 		return first(recent, err, func(i *api.Issue) bool {
 			return sameText(i.Title, n.Title) && sameText(i.Description, n.Description) &&
 				c.justMade(creation{issue: i.IID}, issueOf(i).Author, value(i.CreatedAt), since)
 		})
 	})
 	if err != nil {
+		if project, _ := c.Project(ctx); project.IssuesOff {
+			err = errors.New("create an issue: issues are turned off in this project; turn them on under Settings > General > Visibility")
+		}
 		return Issue{}, err
 	}
 	c.created.Store(creation{issue: issue.IID}, true)
@@ -103,11 +110,11 @@ func (c *Client) CreateIssue(ctx context.Context, n NewIssue) (Issue, error) {
 }
 
 // userIDs leaves out unknown names: an assignee who has left must not keep an issue from being filed.
-func (c *Client) userIDs(ctx context.Context, names []string) ([]int64, error) {
+func (c Issues) userIDs(ctx context.Context, names []string) ([]int64, error) {
 	var ids []int64
 	for _, name := range names {
 		name = strings.TrimPrefix(name, "@")
-		users, err := call(ctx, c, needs(Guest, "look up user %s", name), func(o options) ([]*api.User, *api.Response, error) {
+		users, err := call(ctx, c.session, needs(Guest, "look up user %s", name), func(o options) ([]*api.User, *api.Response, error) {
 			return c.api.Users.ListUsers(&api.ListUsersOptions{Username: &name}, o...)
 		})
 		if err != nil {
@@ -122,8 +129,8 @@ func (c *Client) userIDs(ctx context.Context, names []string) ([]int64, error) {
 	return ids, nil
 }
 
-// UpdateIssue changes an issue.
-func (c *Client) UpdateIssue(ctx context.Context, iid int64, u IssueUpdate) error {
+// Update changes an issue.
+func (c Issues) Update(ctx context.Context, iid int64, u IssueUpdate) error {
 	fields := api.UpdateIssueOptions{Description: u.Description}
 	if u.Open != nil {
 		fields.StateEvent = new(map[bool]string{true: "reopen", false: "close"}[*u.Open])
@@ -134,7 +141,7 @@ func (c *Client) UpdateIssue(ctx context.Context, iid int64, u IssueUpdate) erro
 	if fields == (api.UpdateIssueOptions{}) {
 		return nil // GitLab refuses an empty update
 	}
-	_, err := call(ctx, c, needs(Reporter, "update issue #%d", iid), func(o options) (*api.Issue, *api.Response, error) {
+	_, err := call(ctx, c.session, needs(Reporter, "update issue #%d", iid), func(o options) (*api.Issue, *api.Response, error) {
 		return c.api.Issues.UpdateIssue(c.project, iid, &fields, o...)
 	})
 	return err

@@ -50,9 +50,9 @@ func TestForksDraftsAndConflicts(t *testing.T) {
 	equal(t, "fetched head", f.git("rev-parse", "FETCH_HEAD"), head)
 }
 
-func TestCase13ApprovalsAreCountedAndDated(t *testing.T) {
-	for _, o := range []gitlabtest.Options{{}, {NoApprovalTimes: true, Community: true}} {
-		t.Run(fmt.Sprint("old server: ", o.NoApprovalTimes), func(t *testing.T) {
+func TestApprovalsAreCountedAndDated(t *testing.T) {
+	for _, o := range []gitlabtest.Options{{}, {Community: true}} {
+		t.Run(fmt.Sprint("community: ", o.Community), func(t *testing.T) {
 			f, ctx := start(t, o), t.Context()
 			equal(t, "approvals", len(must(f.client.Approvals(ctx, 1))), 0)
 			check(f.Approve(f.author, 1))
@@ -76,16 +76,17 @@ func TestCase13ApprovalsAreCountedAndDated(t *testing.T) {
 
 func TestMerge(t *testing.T) {
 	f, ctx := start(t), t.Context()
-	wantError(t, f.as(f.author).Merge(ctx, 1, f.mr.Head), "may not merge into main")
-	wantError(t, f.client.Merge(ctx, 1, f.mr.Base), "its head is now "+f.mr.Head[:8])
+	failure := func(_ bool, err error) error { return err }
+	wantError(t, failure(f.as(f.author).Merge(ctx, 1, f.mr.Head)), "may not merge into main")
+	wantError(t, failure(f.client.Merge(ctx, 1, f.mr.Base)), "its head is now "+f.mr.Head[:8])
 	check(f.SetDraft(f.author, 1, true))
-	wantError(t, f.client.Merge(ctx, 1, f.mr.Head), "draft_status")
+	wantError(t, failure(f.client.Merge(ctx, 1, f.mr.Head)), "draft_status")
 	equal(t, "main", f.Tip("main"), f.mr.Base)
 
 	check(f.SetDraft(f.author, 1, false))
 	f.push("main", "main", "other.tf", "meanwhile")
 	f.Inject(gitlabtest.Fault{Method: http.MethodPut, Drop: true, Stored: true})
-	check(f.client.Merge(ctx, 1, f.mr.Head))
+	check(failure(f.client.Merge(ctx, 1, f.mr.Head)))
 	f.git("fetch", "--quiet", f.CloneURL, "main")
 	equal(t, "files", f.git("ls-tree", "--name-only", "FETCH_HEAD"), "feature.tf\nmain.tf\nother.tf")
 }
@@ -101,10 +102,10 @@ func TestRolesAndJobs(t *testing.T) {
 	job := f.StartJob(gitlabtest.Pipeline{User: f.maintainer}, "apply")
 	for status, want := range map[string]bool{"running": true, "canceling": true, "failed": false, "success": false, "canceled": false} {
 		f.FinishJob(job.ID, status)
-		equal(t, status, must(f.client.JobRunning(ctx, job.ID)), want)
+		equal(t, status, must(f.client.CI.JobRunning(ctx, job.ID)), want)
 	}
-	equal(t, "a deleted job runs", must(f.client.JobRunning(ctx, 1)), false)
+	equal(t, "a deleted job runs", must(f.client.CI.JobRunning(ctx, 1)), false)
 	// A project that cannot be seen answers 404 too, which says nothing of the job.
 	f.SetAccess(f.bot, func(a *gitlabtest.Access) { a.Role = gitlabtest.Outsider })
-	wantError(t, errOf(f.client.JobRunning(ctx, job.ID)), "no project")
+	wantError(t, errOf(f.client.CI.JobRunning(ctx, job.ID)), "no project")
 }

@@ -21,6 +21,9 @@ type (
 	User   = thread.User
 )
 
+// Comments makes the calls about the notes on merge requests and issues.
+type Comments struct{ *session }
+
 func noteOf(n *api.Note, discussion string) Note {
 	return Note{
 		ID: n.ID, Discussion: discussion, Author: User{ID: n.Author.ID, Username: n.Author.Username}, Body: n.Body,
@@ -35,7 +38,7 @@ func (c *Client) ActiveThreads(ctx context.Context, since time.Time) ([]Thread, 
 	if err != nil {
 		return nil, err
 	}
-	issues, err := c.issues(ctx, &api.ListProjectIssuesOptions{UpdatedAfter: &since})
+	issues, err := c.Issues.list(ctx, &api.ListProjectIssuesOptions{UpdatedAfter: &since})
 	if err != nil {
 		return nil, err
 	}
@@ -44,10 +47,10 @@ func (c *Client) ActiveThreads(ctx context.Context, since time.Time) ([]Thread, 
 		convert(issues, func(i *api.Issue) Thread { return Thread{Issue: true, IID: i.IID} })...), nil
 }
 
-// Notes lists a thread's notes, oldest first.
-func (c *Client) Notes(ctx context.Context, t Thread) ([]Note, error) {
+// List lists a thread's notes, oldest first.
+func (c Comments) List(ctx context.Context, t Thread) ([]Note, error) {
 	// Only the list of discussions says which one a note belongs to.
-	discussions, err := list(ctx, c, needs(Reporter, "read the comments on %s", t), func(o options) ([]*api.Discussion, *api.Response, error) {
+	discussions, err := list(ctx, c.session, needs(Reporter, "read the comments on %s", t), func(o options) ([]*api.Discussion, *api.Response, error) {
 		if t.Issue {
 			return c.api.Discussions.ListIssueDiscussions(c.project, t.IID, nil, o...)
 		}
@@ -65,14 +68,14 @@ func (c *Client) Notes(ctx context.Context, t Thread) ([]Note, error) {
 }
 
 // Post adds a note exactly once: to a discussion, or on its own if that is "". GitLab does not say
-// which discussion a note on its own has started; Notes does.
-func (c *Client) Post(ctx context.Context, t Thread, discussion, body string) (Note, error) {
+// which discussion a note on its own has started; List does.
+func (c Comments) Post(ctx context.Context, t Thread, discussion, body string) (Note, error) {
 	a := needs(Reporter, "comment on %s", t)
-	note, err := create(ctx, c, a, func(o options) (Note, *api.Response, error) {
+	note, err := create(ctx, c.session, a, func(o options) (Note, *api.Response, error) {
 		n, response, err := c.postNote(t, discussion, body, o)
 		return noteOf(new(value(n)), discussion), response, err
 	}, func(since time.Time) (Note, bool, error) {
-		notes, err := c.Notes(ctx, t)
+		notes, err := c.List(ctx, t)
 		return first(notes, err, func(n Note) bool {
 			return (discussion == "" || n.Discussion == discussion) && sameText(n.Body, body) &&
 				c.justMade(creation{note: n.ID}, n.Author, n.CreatedAt, since)
@@ -85,7 +88,7 @@ func (c *Client) Post(ctx context.Context, t Thread, discussion, body string) (N
 	return note, err
 }
 
-func (c *Client) postNote(t Thread, discussion, body string, o options) (*api.Note, *api.Response, error) {
+func (c Comments) postNote(t Thread, discussion, body string, o options) (*api.Note, *api.Response, error) {
 	switch {
 	case t.Issue && discussion != "":
 		return c.api.Discussions.AddIssueDiscussionNote(c.project, t.IID, discussion, &api.AddIssueDiscussionNoteOptions{Body: &body}, o...)
@@ -102,7 +105,7 @@ type creation struct{ note, issue int64 }
 
 // justMade reports whether a note or issue can be the one whose answer was lost. GitLab's clock is
 // known only to a second, so the time alone would not rule out one that we made just before.
-func (c *Client) justMade(what creation, author User, at, since time.Time) bool {
+func (c *session) justMade(what creation, author User, at, since time.Time) bool {
 	c.selfMu.Lock()
 	defer c.selfMu.Unlock()
 	_, earlier := c.created.Load(what)
@@ -123,10 +126,9 @@ func first[T any](items []T, err error, wanted func(T) bool) (item T, found bool
 	return item, false, err
 }
 
-// Edit replaces a note's text.
-func (c *Client) Edit(ctx context.Context, t Thread, noteID int64, body string) error {
-	// Below Maintainer, only its author may edit a note.
-	_, err := call(ctx, c, needs(Maintainer, "edit comment %d on %s", noteID, t), func(o options) (*api.Note, *api.Response, error) {
+// Edit replaces the text of one of the token's own notes.
+func (c Comments) Edit(ctx context.Context, t Thread, noteID int64, body string) error {
+	_, err := call(ctx, c.session, needs(Reporter, "edit comment %d on %s", noteID, t), func(o options) (*api.Note, *api.Response, error) {
 		if t.Issue {
 			return c.api.Notes.UpdateIssueNote(c.project, t.IID, noteID, &api.UpdateIssueNoteOptions{Body: &body}, o...)
 		}
@@ -135,14 +137,22 @@ func (c *Client) Edit(ctx context.Context, t Thread, noteID int64, body string) 
 	return err
 }
 
+// Resolve resolves a discussion on a merge request.
+func (c Comments) Resolve(ctx context.Context, iid int64, discussion string) error {
+	_, err := call(ctx, c.session, needs(Developer, "resolve a thread on !%d", iid), func(o options) (*api.Discussion, *api.Response, error) {
+		return c.api.Discussions.ResolveMergeRequestDiscussion(c.project, iid, discussion, &api.ResolveMergeRequestDiscussionOptions{Resolved: new(true)}, o...)
+	})
+	return err
+}
+
 // React adds a reaction, such as "eyes", to a note. One that is already there is no error.
-func (c *Client) React(ctx context.Context, t Thread, noteID int64, emoji string) error {
+func (c Comments) React(ctx context.Context, t Thread, noteID int64, emoji string) error {
 	add, read := c.api.AwardEmoji.CreateMergeRequestAwardEmojiOnNote, c.api.AwardEmoji.ListMergeRequestAwardEmojiOnNote
 	if t.Issue {
 		add, read = c.api.AwardEmoji.CreateIssuesAwardEmojiOnNote, c.api.AwardEmoji.ListIssuesAwardEmojiOnNote
 	}
 	a := needs(Reporter, "react to comment %d on %s", noteID, t)
-	_, err := call(ctx, c, a, func(o options) (*api.AwardEmoji, *api.Response, error) {
+	_, err := call(ctx, c.session, a, func(o options) (*api.AwardEmoji, *api.Response, error) {
 		return add(c.project, t.IID, noteID, &api.CreateAwardEmojiOptions{Name: emoji}, o...)
 	})
 	if !errors.Is(err, ErrNotFound) {
@@ -151,7 +161,7 @@ func (c *Client) React(ctx context.Context, t Thread, noteID int64, emoji string
 
 	// GitLab answers 404 to every failure, a repeat included.
 	self, selfErr := c.Self(ctx)
-	reactions, readErr := list(ctx, c, a, func(o options) ([]*api.AwardEmoji, *api.Response, error) {
+	reactions, readErr := list(ctx, c.session, a, func(o options) ([]*api.AwardEmoji, *api.Response, error) {
 		return read(c.project, t.IID, noteID, nil, o...)
 	})
 	if slices.ContainsFunc(reactions, func(r *api.AwardEmoji) bool { return r.Name == emoji && r.User.ID == self.ID }) {

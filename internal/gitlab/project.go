@@ -1,11 +1,9 @@
 package gitlab
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	api "gitlab.com/gitlab-org/api/client-go/v3"
 )
@@ -39,8 +37,13 @@ type Project struct {
 	Path, DefaultBranch, WebURL string
 	Public                      bool // people who are not members can read it
 
-	VariablesRole string // who may set pipeline variables; "" on a server without that setting
-	ForkPipelines bool   // a fork's pipeline may run in this project
+	CloneURL, CIFile string
+	VariablesRole    string // who may set pipeline variables
+	ForkPipelines    bool   // a fork's pipeline may run in this project
+
+	IssuesOff, PackagesOff, MergeTrains bool
+	// MergesAfter lists the statuses of a pipeline that allow a merge. It is empty where any does.
+	MergesAfter []string
 }
 
 // Branch is a branch's tip.
@@ -50,7 +53,7 @@ type Branch struct {
 }
 
 // Self is the token's user.
-func (c *Client) Self(ctx context.Context) (User, error) {
+func (c *session) Self(ctx context.Context) (User, error) {
 	c.selfMu.Lock()
 	defer c.selfMu.Unlock()
 	if c.self.ID != 0 {
@@ -67,14 +70,22 @@ func (c *Client) Self(ctx context.Context) (User, error) {
 }
 
 // Project reads the project.
-func (c *Client) Project(ctx context.Context) (Project, error) {
+func (c *session) Project(ctx context.Context) (Project, error) {
 	p, err := call(ctx, c, needs(Guest, "read the project"), func(o options) (*api.Project, *api.Response, error) {
 		return c.api.Projects.GetProject(c.project, nil, o...)
 	})
 	if err != nil {
 		return Project{}, err
 	}
+	var mergesAfter []string
+	if p.OnlyAllowMergeIfPipelineSucceeds {
+		if mergesAfter = []string{"success"}; p.AllowMergeOnSkippedPipeline {
+			mergesAfter = append(mergesAfter, "skipped")
+		}
+	}
 	return Project{
+		CloneURL: p.HTTPURLToRepo, CIFile: p.CIConfigPath, MergeTrains: p.MergeTrainsEnabled, MergesAfter: mergesAfter,
+		IssuesOff: p.IssuesAccessLevel == api.DisabledAccessControl, PackagesOff: p.PackageRegistryAccessLevel == api.DisabledAccessControl,
 		ID: p.ID, Path: p.PathWithNamespace, DefaultBranch: p.DefaultBranch, WebURL: p.WebURL,
 		Public:        p.Visibility != api.PrivateVisibility,
 		VariablesRole: p.CIPipelineVariablesMinimumOverrideRole,
@@ -83,7 +94,7 @@ func (c *Client) Project(ctx context.Context) (Project, error) {
 }
 
 // Branch reads a branch.
-func (c *Client) Branch(ctx context.Context, name string) (Branch, error) {
+func (c *session) Branch(ctx context.Context, name string) (Branch, error) {
 	b, err := call(ctx, c, needs(Reporter, "read branch %s", name), func(o options) (*api.Branch, *api.Response, error) {
 		return c.api.Branches.GetBranch(c.project, name, o...)
 	})
@@ -94,7 +105,7 @@ func (c *Client) Branch(ctx context.Context, name string) (Branch, error) {
 }
 
 // Role is a user's highest role in the project, inherited or not. It is 0 for outsiders and blocked users.
-func (c *Client) Role(ctx context.Context, userID int64) (int, error) {
+func (c *session) Role(ctx context.Context, userID int64) (int, error) {
 	member, err := call(ctx, c, needs(Guest, "read the role of user %d", userID), func(o options) (*api.ProjectMember, *api.Response, error) {
 		return c.api.ProjectMembers.GetInheritedProjectMember(c.project, userID, o...)
 	})
@@ -105,35 +116,4 @@ func (c *Client) Role(ctx context.Context, userID int64) (int, error) {
 		return 0, err
 	}
 	return int(member.AccessLevel), nil
-}
-
-// JobRunning reports whether a job may still be at work. One that is being cancelled is; a deleted one is not.
-func (c *Client) JobRunning(ctx context.Context, jobID int64) (bool, error) {
-	job, err := call(ctx, c, needs(Reporter, "read job %d", jobID), func(o options) (*api.Job, *api.Response, error) {
-		return c.api.Jobs.GetJob(c.project, jobID, o...)
-	})
-	switch {
-	case errors.Is(err, ErrNotFound):
-		return false, nil
-	case err != nil:
-		return false, err
-	}
-	return !slices.Contains([]string{"success", "failed", "canceled", "skipped", "manual"}, job.Status), nil
-}
-
-// PlaySchedule runs the schedule with this description once more. GitLab allows that once a minute.
-func (c *Client) PlaySchedule(ctx context.Context, description string) error {
-	a := needs(Maintainer, "run the schedule %q", description)
-	schedules, err := list(ctx, c, a, func(o options) ([]*api.PipelineSchedule, *api.Response, error) {
-		return c.api.PipelineSchedules.ListPipelineSchedules(c.project, nil, o...)
-	})
-	schedule, found, err := first(schedules, err, func(s *api.PipelineSchedule) bool { return s.Description == description })
-	if !found {
-		return cmp.Or(err, fmt.Errorf("%s: %w", a.what, ErrNotFound))
-	}
-	_, err = call(ctx, c, a, func(o options) (struct{}, *api.Response, error) {
-		response, err := c.api.PipelineSchedules.RunPipelineSchedule(c.project, schedule.ID, o...)
-		return struct{}{}, response, err
-	})
-	return err
 }

@@ -9,11 +9,15 @@ import (
 	api "gitlab.com/gitlab-org/api/client-go/v3"
 	"golang.org/x/sync/errgroup"
 
+	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/setup"
 )
 
+// Admin makes the calls that read and change a project's settings.
+type Admin struct{ *session }
+
 // Identity describes the client's token and its user.
-func (c *Client) Identity(ctx context.Context) (setup.Identity, error) {
+func (c Admin) Identity(ctx context.Context) (setup.Identity, error) {
 	self, err := c.Self(ctx)
 	if err != nil {
 		return setup.Identity{}, err
@@ -22,7 +26,7 @@ func (c *Client) Identity(ctx context.Context) (setup.Identity, error) {
 	if err != nil {
 		return setup.Identity{}, err
 	}
-	token, err := call(ctx, c, needs(Guest, "read the scopes of %s", c.tokenName), func(o options) (*api.PersonalAccessToken, *api.Response, error) {
+	token, err := call(ctx, c.session, needs(Guest, "read the scopes of %s", c.tokenName), func(o options) (*api.PersonalAccessToken, *api.Response, error) {
 		return c.api.PersonalAccessTokens.GetSinglePersonalAccessToken(o...)
 	})
 	return setup.Identity{
@@ -32,17 +36,25 @@ func (c *Client) Identity(ctx context.Context) (setup.Identity, error) {
 }
 
 // Settings reads all that setup and doctor judge.
-func (c *Client) Settings(ctx context.Context) (setup.Project, error) {
+func (c Admin) Settings(ctx context.Context) (setup.Project, error) {
 	project, err := c.Project(ctx)
 	if err != nil {
 		return setup.Project{}, err
 	}
+	version, err := c.version(ctx)
+	if err == nil {
+		err = config.RequireGitLab(version)
+	}
+	if err != nil {
+		return setup.Project{}, err
+	}
 	p := setup.Project{
+		CloneURL: project.CloneURL, CIFile: project.CIFile, IssuesOff: project.IssuesOff, PackagesOff: project.PackagesOff,
 		ID: project.ID, Path: project.Path, DefaultBranch: project.DefaultBranch, VariablesRole: project.VariablesRole,
 		ForkPipelines: project.ForkPipelines, APIURL: strings.TrimSuffix(project.WebURL, "/"+project.Path) + "/api/v4",
 	}
 	var reads errgroup.Group
-	reads.Go(func() (err error) { p.Version, err = c.version(ctx); return err })
+	reads.Go(func() (err error) { p.ProtectedTags, err = c.protectedTags(ctx); return err })
 	reads.Go(func() (err error) { p.Protections, err = c.protections(ctx); return err })
 	reads.Go(func() (err error) { p.Variables, err = c.variables(ctx); return err })
 	reads.Go(func() (err error) { p.Triggers, err = c.triggers(ctx); return err })
@@ -52,19 +64,22 @@ func (c *Client) Settings(ctx context.Context) (setup.Project, error) {
 	return p, err
 }
 
-func (c *Client) version(ctx context.Context) (string, error) {
-	server, err := call(ctx, c, needs(Guest, "read GitLab's version"), func(o options) (*api.Metadata, *api.Response, error) {
+func (c Admin) version(ctx context.Context) (string, error) {
+	server, err := call(ctx, c.session, needs(Guest, "read GitLab's version"), func(o options) (*api.Metadata, *api.Response, error) {
 		return c.api.Metadata.GetMetadata(o...)
 	})
 	return value(server).Version, err
 }
 
-func (c *Client) protections(ctx context.Context) ([]setup.Protection, error) {
-	found, err := list(ctx, c, needs(Maintainer, "list the protected branches"), func(o options) ([]*api.ProtectedBranch, *api.Response, error) {
+func (c Admin) protections(ctx context.Context) ([]setup.Protection, error) {
+	found, err := list(ctx, c.session, needs(Maintainer, "list the protected branches"), func(o options) ([]*api.ProtectedBranch, *api.Response, error) {
 		return c.api.ProtectedBranches.ListProtectedBranches(c.project, nil, o...)
 	})
 	return convert(found, func(b *api.ProtectedBranch) setup.Protection {
 		rule := setup.Protection{Name: b.Name, ForcePush: b.AllowForcePush}
+		rule.Push = slices.ContainsFunc(b.PushAccessLevels, func(grant *api.BranchAccessDescription) bool {
+			return grant.AccessLevel > 0 || grant.UserID != 0 || grant.GroupID != 0 || grant.DeployKeyID != 0
+		})
 		for _, grant := range slices.Concat(b.PushAccessLevels, b.MergeAccessLevels) {
 			switch { // a grant to a user, a group or a key carries a level too, which means nothing
 			case grant.UserID != 0:
@@ -79,8 +94,15 @@ func (c *Client) protections(ctx context.Context) ([]setup.Protection, error) {
 	}), err
 }
 
-func (c *Client) variables(ctx context.Context) ([]setup.Variable, error) {
-	found, err := list(ctx, c, needs(Maintainer, "list the CI/CD variables"), func(o options) ([]*api.ProjectVariable, *api.Response, error) {
+func (c Admin) protectedTags(ctx context.Context) ([]string, error) {
+	found, err := list(ctx, c.session, needs(Maintainer, "list the protected tags"), func(o options) ([]*api.ProtectedTag, *api.Response, error) {
+		return c.api.ProtectedTags.ListProtectedTags(c.project, nil, o...)
+	})
+	return convert(found, func(tag *api.ProtectedTag) string { return tag.Name }), err
+}
+
+func (c Admin) variables(ctx context.Context) ([]setup.Variable, error) {
+	found, err := list(ctx, c.session, needs(Maintainer, "list the CI/CD variables"), func(o options) ([]*api.ProjectVariable, *api.Response, error) {
 		return c.api.ProjectVariables.ListVariables(c.project, nil, o...)
 	})
 	return convert(found, func(v *api.ProjectVariable) setup.Variable {
@@ -91,8 +113,8 @@ func (c *Client) variables(ctx context.Context) ([]setup.Variable, error) {
 	}), err
 }
 
-func (c *Client) triggers(ctx context.Context) ([]setup.Trigger, error) {
-	found, err := list(ctx, c, needs(Maintainer, "list the triggers"), func(o options) ([]*api.PipelineTrigger, *api.Response, error) {
+func (c Admin) triggers(ctx context.Context) ([]setup.Trigger, error) {
+	found, err := list(ctx, c.session, needs(Maintainer, "list the triggers"), func(o options) ([]*api.PipelineTrigger, *api.Response, error) {
 		return c.api.PipelineTriggers.ListPipelineTriggers(c.project, nil, o...)
 	})
 	return convert(found, triggerOf), err
@@ -102,8 +124,8 @@ func triggerOf(t *api.PipelineTrigger) setup.Trigger {
 	return setup.Trigger{ID: t.ID, Owner: value(t.Owner).ID, Description: t.Description, Token: t.Token}
 }
 
-func (c *Client) hooks(ctx context.Context) ([]setup.Hook, error) {
-	found, err := list(ctx, c, needs(Maintainer, "list the webhooks"), func(o options) ([]*api.ProjectHook, *api.Response, error) {
+func (c Admin) hooks(ctx context.Context) ([]setup.Hook, error) {
+	found, err := list(ctx, c.session, needs(Maintainer, "list the webhooks"), func(o options) ([]*api.ProjectHook, *api.Response, error) {
 		return c.api.Projects.ListProjectHooks(c.project, nil, o...)
 	})
 	return convert(found, func(h *api.ProjectHook) setup.Hook {
@@ -116,8 +138,8 @@ func (c *Client) hooks(ctx context.Context) ([]setup.Hook, error) {
 	}), err
 }
 
-func (c *Client) schedules(ctx context.Context) ([]setup.Schedule, error) {
-	found, err := list(ctx, c, needs(Reporter, "list the schedules"), func(o options) ([]*api.PipelineSchedule, *api.Response, error) {
+func (c Admin) schedules(ctx context.Context) ([]setup.Schedule, error) {
+	found, err := list(ctx, c.session, needs(Reporter, "list the schedules"), func(o options) ([]*api.PipelineSchedule, *api.Response, error) {
 		return c.api.PipelineSchedules.ListPipelineSchedules(c.project, nil, o...)
 	})
 	return convert(found, func(s *api.PipelineSchedule) setup.Schedule {
@@ -126,22 +148,4 @@ func (c *Client) schedules(ctx context.Context) ([]setup.Schedule, error) {
 			Cron: s.Cron, Timezone: s.CronTimezone, Active: s.Active,
 		}
 	}), err
-}
-
-// Pipeline is a pipeline, for a person to look at.
-type Pipeline struct {
-	ID  int64
-	URL string
-}
-
-// LastTriggered is the newest pipeline that a trigger started on a branch, or the zero value.
-func (c *Client) LastTriggered(ctx context.Context, branch string) (Pipeline, error) {
-	filter := &api.ListProjectPipelinesOptions{Source: new("trigger"), Ref: &branch, ListOptions: api.ListOptions{PerPage: 1}}
-	newest, err := call(ctx, c, needs(Reporter, "list pipelines"), func(o options) ([]*api.PipelineInfo, *api.Response, error) {
-		return c.api.Pipelines.ListProjectPipelines(c.project, filter, o...)
-	})
-	if err != nil || len(newest) == 0 {
-		return Pipeline{}, err
-	}
-	return Pipeline{newest[0].ID, newest[0].WebURL}, nil
 }

@@ -19,8 +19,8 @@ func TestStandInRunsQuickActionsWithTheAuthorsRights(t *testing.T) {
 	equal(t, "stored", f.comment(f.AddUser("reporter", gitlabtest.Reporter), "Plan\n/merge\nend").Body, "Plan\nend")
 	equal(t, "state", f.MergeRequest(1).State, "opened")
 
-	note := must(f.client.Post(t.Context(), onMR, "", "Plan"))
-	check(f.client.Edit(t.Context(), onMR, note.ID, "Plan for @all\n/mer\rge"))
+	note := must(f.client.Comments.Post(t.Context(), onMR, "", "Plan"))
+	check(f.client.Comments.Edit(t.Context(), onMR, note.ID, "Plan for @all\n/mer\rge"))
 	equal(t, "state", f.MergeRequest(1).State, "merged")
 	actions := f.QuickActions()
 	equal(t, "ran", fmt.Sprint(len(actions), actions[0].Ran, actions[1].Ran), "2 false true")
@@ -29,12 +29,12 @@ func TestStandInRunsQuickActionsWithTheAuthorsRights(t *testing.T) {
 
 func TestStandInStartsAPipelineForEachCommentAndEdit(t *testing.T) {
 	f := start(t)
-	f.ConnectComments(f.bot)
+	f.ConnectComments(f.bot, "main")
 	note, payload, err := f.Comment(f.author, thread, "/apply -d \"a b\"")
 	check(err)
 	check(f.Approve(f.maintainer, 1)) // a system note
 	for range 2 {                     // the second changes nothing
-		check(f.client.Edit(t.Context(), onMR, note.ID, "/plan"))
+		check(f.client.Comments.Edit(t.Context(), onMR, note.ID, "/plan"))
 	}
 
 	pipelines := f.Pipelines()
@@ -53,12 +53,13 @@ func TestStandInStartsAPipelineForEachCommentAndEdit(t *testing.T) {
 }
 
 func TestStandInDisablesAHookAfterFourFailures(t *testing.T) {
-	f := start(t, gitlabtest.Options{Hosted: true, DropPipelines: true})
-	f.ConnectComments(f.bot)
+	f := start(t, gitlabtest.Options{Hosted: true})
+	f.push("main", "main", ".gitlab-ci.yml", "test: {script: [make], rules: [{when: never}]}")
+	f.ConnectComments(f.bot, "main")
 	for range 4 {
 		f.comment(f.author, "Looks good.")
 	}
-	f.Configure(func(o *gitlabtest.Options) { o.DropPipelines = false })
+	f.push("main", "main", ".gitlab-ci.yml", "test: {script: [make]}")
 	f.comment(f.maintainer, "/apply") // lost
 	f.Advance(time.Minute)
 	f.comment(f.maintainer, "/apply")

@@ -19,9 +19,6 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/thread"
 )
 
-// pollWindow is how far back a job with no payload looks for commands.
-const pollWindow = time.Hour
-
 // Comment is a command, with the note that gave it.
 type Comment struct {
 	command.Command
@@ -90,7 +87,10 @@ func (c Comments) unanswered(ctx context.Context) ([]Comment, error) {
 	if _, err := c.Job.GitLab.Self(ctx); err != nil { // sets GitLab's clock
 		return nil, err
 	}
-	since := c.Job.Now().Add(-pollWindow)
+	since, err := c.lastPoll(ctx)
+	if err != nil {
+		return nil, err
+	}
 	// GitLab moves a thread's updated_at at most once a minute.
 	threads, err := c.Job.GitLab.ActiveThreads(ctx, since.Add(-time.Minute))
 	if err != nil {
@@ -111,6 +111,27 @@ func (c Comments) unanswered(ctx context.Context) ([]Comment, error) {
 	}
 	slices.SortFunc(comments, func(a, b Comment) int { return cmp.Compare(a.Note.ID, b.Note.ID) })
 	return comments, nil
+}
+
+// lastPoll returns a time before which no command waits for its answer, however far apart these jobs run.
+// The last one that passed may have left some to the next, but none that was too old to run.
+func (c Comments) lastPoll(ctx context.Context) (time.Time, error) {
+	env, ci := c.Job.Env, c.Job.GitLab.CI
+	passed, err := ci.Pipelines(ctx, env.Branch, env.Source, "success", 100)
+	for _, p := range passed {
+		if jobs, err := ci.Jobs(ctx, p.ID); err != nil || jobs[env.JobName] == "success" {
+			return p.CreatedAt.Add(-gate.MaxCommandAge), err
+		}
+	}
+	first := gitlab.Schedule{CreatedAt: c.Job.Now()}
+	if err == nil && env.Schedule != "" {
+		if schedule, lookErr := ci.Schedule(ctx, env.Schedule); lookErr == nil {
+			first = schedule
+		} else if !errors.Is(lookErr, gitlab.ErrNotFound) {
+			err = lookErr
+		}
+	}
+	return first.CreatedAt.Add(-gate.MaxCommandAge), err
 }
 
 func (c Comments) in(ctx context.Context, where thread.Ref, wanted func(*thread.Thread, thread.Note) bool) ([]Comment, error) {
@@ -141,7 +162,7 @@ func (c Comments) driftMarker(ctx context.Context, where thread.Ref) (*report.Ma
 	if !where.Issue {
 		return nil, nil
 	}
-	issue, err := c.Job.GitLab.Issue(ctx, where.IID)
+	issue, err := c.Job.GitLab.Issues.Get(ctx, where.IID)
 	if err != nil {
 		return nil, err
 	}
@@ -153,8 +174,8 @@ func (c Comments) driftMarker(ctx context.Context, where thread.Ref) (*report.Ma
 	return &marker, err
 }
 
-// OpenRequest returns the facts about an open merge request. Approvals are asked for only if they are needed.
-func (c Comments) OpenRequest(ctx context.Context, mr gitlab.MergeRequest, needsApprovals bool) (facts gate.OpenRequest, err error) {
+// OpenRequest returns the facts about an open merge request. Those that only an /apply needs come with toApply.
+func (c Comments) OpenRequest(ctx context.Context, mr gitlab.MergeRequest, toApply bool) (facts gate.OpenRequest, err error) {
 	t, err := c.Job.Thread(ctx, thread.Ref{IID: mr.IID})
 	if err != nil {
 		return facts, err
@@ -163,7 +184,11 @@ func (c Comments) OpenRequest(ctx context.Context, mr gitlab.MergeRequest, needs
 	facts = gate.OpenRequest{
 		Author: mr.Author.ID, Fork: mr.Fork, Draft: mr.Draft, Head: mr.Head, PushedHead: pushed.Head, PushedAt: pushed.At, OpenThreads: t.OpenDiscussions(),
 	}
-	if err != nil || !needsApprovals {
+	if err != nil || !toApply {
+		return facts, err
+	}
+	project, err := c.Job.GitLab.Project(ctx)
+	if facts.Pipeline, facts.MergesAfter = mr.Pipeline, project.MergesAfter; err != nil {
 		return facts, err
 	}
 	approvals, err := c.Job.GitLab.Approvals(ctx, mr.IID)

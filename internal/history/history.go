@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/git"
@@ -22,62 +21,14 @@ type History struct {
 	job    *job.Job
 	trees  *checkout.Reader
 	States *States
-	// mergeRequests holds what mergedAs has found.
+	// mergeRequests and rebased hold what listedFor and findRebased have found.
 	mergeRequests map[string]gitlab.MergeRequest
+	rebased       map[int64][]string
 }
 
 // New makes no request.
 func New(j *job.Job, trees *checkout.Reader, states *States) *History {
-	return &History{job: j, trees: trees, States: states, mergeRequests: map[string]gitlab.MergeRequest{}}
-}
-
-// maxMerges bounds the calls to GitLab for one stack. What lies further back counts as not reviewed.
-const maxMerges = 200
-
-// merges finds the merge requests that put the commits on a branch.
-func (h *History) merges(ctx context.Context, branch string, commits []git.Commit) ([]ledger.Merge, error) {
-	var merges []ledger.Merge
-	if extra := len(commits) - maxMerges; extra > 0 {
-		merges, commits = append(merges, ledger.Merge{Commit: commits[extra-1].SHA}), commits[extra:]
-	}
-	for _, commit := range commits {
-		mr, err := h.mergedAs(ctx, branch, commit.SHA)
-		if err != nil {
-			return nil, err
-		}
-		// A fast-forward merge brings several commits.
-		merges = slices.DeleteFunc(merges, func(m ledger.Merge) bool { return mr.IID != 0 && m.MergeRequest == mr.IID })
-		merges = append(merges, ledger.Merge{Commit: commit.SHA, MergeRequest: mr.IID, Head: mr.Head, MergedAt: mr.MergedAt})
-	}
-	return merges, nil
-}
-
-// mergedAs returns the merge request that put a commit on a branch. Its IID is 0 for a direct push.
-func (h *History) mergedAs(ctx context.Context, branch, commit string) (gitlab.MergeRequest, error) {
-	if mr, known := h.mergeRequests[branch+" "+commit]; known || h.job.GitLab == nil {
-		return mr, nil
-	}
-	var found gitlab.MergeRequest
-	// The pipeline of a merge can start before its merge request reads "merged".
-	for _, wait := range []time.Duration{0, 500 * time.Millisecond, time.Second, 2 * time.Second, 4 * time.Second} {
-		time.Sleep(wait)
-		candidates, err := h.job.GitLab.MergeRequestsOf(ctx, commit)
-		if err != nil {
-			return found, err
-		}
-		merging := commit == h.job.Env.Commit && h.job.Env.Source == "push" && wait < time.Second
-		for _, mr := range candidates {
-			if mr.Target == branch && mr.State == "merged" && (found.IID == 0 || mr.Landed == commit) {
-				found = mr
-			}
-			merging = merging || mr.Target == branch && (mr.State == "locked" || mr.State == "opened")
-		}
-		if found.IID != 0 || !merging {
-			break
-		}
-	}
-	h.mergeRequests[branch+" "+commit] = found
-	return found, nil
+	return &History{job: j, trees: trees, States: states, mergeRequests: map[string]gitlab.MergeRequest{}, rebased: map[int64][]string{}}
 }
 
 // commitsByStack returns the commits after from and up to to that affect each stack, oldest first.
@@ -97,7 +48,7 @@ func (h *History) Holder(ctx context.Context, hold ledger.Hold, commit string) (
 	if hold.MergeRequest == 0 || h.job.GitLab == nil {
 		return holder, nil
 	}
-	mr, err := h.job.GitLab.MergeRequest(ctx, hold.MergeRequest)
+	mr, err := h.MergeRequest(ctx, hold.MergeRequest)
 	if errors.Is(err, gitlab.ErrNotFound) {
 		return ledger.Holder{Closed: true}, nil
 	}
@@ -129,7 +80,7 @@ func (h *History) StillRunning(ctx context.Context, e ledger.Entry) (bool, error
 	if !e.Unfinished() || e.Attempt.Job == h.job.Env.JobID || h.job.GitLab == nil {
 		return false, nil
 	}
-	return h.job.GitLab.JobRunning(ctx, e.Attempt.Job)
+	return h.job.GitLab.CI.JobRunning(ctx, e.Attempt.Job)
 }
 
 // AddRecords gives each unapplied merge the plans that were shown on its merge request.

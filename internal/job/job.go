@@ -61,7 +61,7 @@ func (j *Job) Thread(ctx context.Context, where thread.Ref) (*thread.Thread, err
 	if err != nil {
 		return nil, err
 	}
-	notes, err := j.GitLab.Notes(ctx, where)
+	notes, err := j.GitLab.Comments.List(ctx, where)
 	if err != nil {
 		return nil, err
 	}

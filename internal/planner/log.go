@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxListed bounds the changes that the log names for a stack. plan.md has them all.
+	// maxListed bounds the changes that the log names for a stack. plan.txt has them all.
 	maxListed = 200
 	maxLine   = 2 << 10
 	// maxToolLog leaves room in a job's log, which a runner cuts at 4 MiB.

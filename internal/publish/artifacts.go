@@ -15,7 +15,9 @@ import (
 const (
 	outputFolder = ".tofubot"
 	planFile     = outputFolder + "/plan.md"
-	widgetFile   = outputFolder + "/report.json"
+	// shownFile is planFile again, since GitLab offers a .md artifact only for download.
+	shownFile  = outputFolder + "/plan.txt"
+	widgetFile = outputFolder + "/report.json"
 )
 
 // Artifacts are the files that a job leaves for people and for later jobs.
@@ -49,9 +51,14 @@ func (f Folder) Read(glob string) (files [][]byte, err error) {
 	return files, err
 }
 
+// writePage writes all that a comment may have had to shorten.
+func (p *Publisher) writePage(page string) error {
+	return errors.Join(p.Artifacts.Write(planFile, []byte(page)), p.Artifacts.Write(shownFile, []byte(page)))
+}
+
 // writeReports writes the whole plan, and the counts for GitLab's Terraform widget.
 func (p *Publisher) writeReports(plan render.Plan) error {
 	n := report.Count(plan.Stacks...)
 	counts, err := json.Marshal(map[string]int{"create": n.Create + n.Replace, "update": n.Update, "delete": n.Delete + n.Replace})
-	return errors.Join(err, p.Artifacts.Write(planFile, []byte(render.PlanFile(plan))), p.Artifacts.Write(widgetFile, counts))
+	return errors.Join(err, p.writePage(render.PlanFile(plan)), p.Artifacts.Write(widgetFile, counts))
 }

@@ -47,7 +47,7 @@ func (p *Publisher) Drift(ctx context.Context, r DriftReport) (err error) {
 		for _, c := range r.Checks {
 			stacks = append(stacks, c.Stack)
 		}
-		err = p.Artifacts.Write(planFile, []byte(render.PlanFile(render.Plan{Job: p.Byline(r.Commit), Stacks: stacks, Findings: r.Findings})))
+		err = p.writePage(render.PlanFile(render.Plan{Job: p.Byline(r.Commit), Stacks: stacks, Findings: r.Findings}))
 	}
 	drifted, syncErr := syncIssues(ctx, p, r, wanted)
 	if err = driftVerdict(r, drifted, anyFailed, errors.Join(err, syncErr)); err == nil && len(pages) == 0 {

@@ -50,7 +50,7 @@ func (p *Publisher) openTracker(ctx context.Context, settings config.Drift, comm
 	if err != nil {
 		return nil, err
 	}
-	issues, err := p.GitLab.Issues(ctx, driftLabel, self.ID)
+	issues, err := p.GitLab.Issues.By(ctx, driftLabel, self.ID)
 	for _, issue := range issues {
 		marker, body, err := report.ReadEditedMarker(issue.Description)
 		if marker.Stops(p.Env.Environment, err) {
@@ -130,7 +130,7 @@ func (t *tracker) sync(ctx context.Context, s wantedIssue) (drift.Step, error) {
 		update.RemoveLabels = []string{t.settings.MuteLabel}
 	}
 	t.Logf("Updating %s", issue.URL)
-	return step, t.GitLab.UpdateIssue(ctx, issue.IID, update)
+	return step, t.GitLab.Issues.Update(ctx, issue.IID, update)
 }
 
 func samePlan(a, b *report.Record, stack string) bool {
@@ -167,7 +167,7 @@ func (t *tracker) create(ctx context.Context, title, description string) error {
 		}
 		t.settings.Confidential = &confidential
 	}
-	issue, err := t.GitLab.CreateIssue(ctx, gitlab.NewIssue{
+	issue, err := t.GitLab.Issues.Create(ctx, gitlab.NewIssue{
 		Title: title, Description: description, Confidential: *t.settings.Confidential,
 		Labels: append([]string{driftLabel}, t.settings.Labels...), Assignees: t.settings.Assignees,
 	})

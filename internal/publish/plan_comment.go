@@ -3,11 +3,12 @@ package publish
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
+	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
-	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/thread"
 	"gitlab.com/tofubot/tofubot/render"
@@ -19,6 +20,8 @@ type PlanReport struct {
 	Started time.Time
 	// Expected lists the stacks of all parallel jobs together.
 	Expected []string
+	// Partial is set if a /plan has left out some of those that the merge request affects.
+	Partial bool
 }
 
 // Empty reports whether there is nothing to show.
@@ -34,32 +37,36 @@ func (p *Publisher) Outdated(mr gitlab.MergeRequest, head string) bool {
 	return mr.State != "opened" || mr.Head != head
 }
 
-// PlanReply answers a /plan of some of a merge request's stacks. The plan comment keeps no plans that they could be joined with.
-func (p *Publisher) PlanReply(ctx context.Context, to ledger.Origin, plan PlanReport, failed bool) error {
-	record := report.NewRecord(to.Commit, p.Now(), plan.Stacks...)
-	record.Started = plan.Started
-	marker := report.Marker{Kind: report.ReplyMarker, Command: to.Command, Refused: failed, Record: record}
-	return errors.Join(p.writeReports(plan.Plan), p.postOnce(ctx, to.Thread, to.Discussion, marker, render.PlanComment(plan.Plan)))
-}
-
 // Plan writes the artifacts and the environment's one plan comment, unless a newer plan stands there.
 func (p *Publisher) Plan(ctx context.Context, iid int64, plan PlanReport) error {
 	where := thread.Ref{IID: iid}
 	t, err := p.Reread(ctx, where)
+	var mr gitlab.MergeRequest
 	var standing *thread.Post
 	if err == nil {
 		standing = t.PlanComment(p.Env.Environment)
+		mr, err = p.GitLab.MergeRequest(ctx, iid)
 	}
 	record := report.NewRecord(plan.Commit, p.Now(), plan.Stacks...)
 	record.Pipeline, record.Started = p.Env.PipelineID, plan.Started
 	if standing != nil && standing.Record != nil {
-		markNew(plan.Stacks, standing.Record)
-		record.KeepTimes(standing.Record)
+		if markNew(plan.Stacks, standing.Record); !plan.Partial {
+			record.KeepTimes(standing.Record)
+		}
 	}
-	if err := errors.Join(err, p.writeReports(plan.Plan)); err != nil {
+	if mr.AutoMerge && !p.Env.InTrain() {
+		if unseen := record.MarkUnseen(t.Records(p.Env.Environment)); len(unseen) > 0 && plan.When != config.OnCommand {
+			plan.Findings = append(plan.Findings, report.Find(report.Warning, report.AfterAutoMerge).Listing(unseen))
+		}
+	}
+	if err := errors.Join(err, p.writeReports(plan.Plan)); err != nil || p.Outdated(mr, plan.Commit) {
 		return err
 	}
 	switch {
+	case p.Env.InTrain():
+		return p.trainResult(ctx, where, plan)
+	case plan.Partial:
+		return p.planReply(ctx, where, t, plan, record)
 	case standing == nil && plan.Empty():
 		p.Logf("!%d affects no stack of %s.", iid, p.Env.Environment)
 		return nil
@@ -68,7 +75,28 @@ func (p *Publisher) Plan(ctx context.Context, iid int64, plan PlanReport) error 
 		return nil
 	}
 	marker := report.Marker{Kind: report.PlanMarker, Environment: p.Env.Environment, Record: record}
-	return p.writePlanComment(ctx, where, plan.Commit, standing, marker.AppendTo(render.PlanComment(plan.Plan)))
+	return p.writePlanComment(ctx, mr, standing, marker.AppendTo(render.PlanComment(plan.Plan)))
+}
+
+// trainResult shows no plan: Merge is pressed already, so nobody would review it.
+func (p *Publisher) trainResult(ctx context.Context, where thread.Ref, plan PlanReport) error {
+	differing := unusable(plan.Plan)
+	if len(differing) == 0 {
+		p.Logf("The plan comment stays as it is, since this is a merge train's pipeline.")
+		return nil
+	}
+	marker := report.Marker{Kind: report.ReplyMarker, ID: report.ID(p.Env.Environment, "train", fmt.Sprint(p.Env.PipelineID))}
+	return p.postOnce(ctx, where, "", marker, render.Reply(plan.Job, report.Refuse(report.TrainDiffers).Listing(differing)))
+}
+
+// planReply answers a /plan of some of the stacks. The plan comment keeps no plans that they could be joined with.
+func (p *Publisher) planReply(ctx context.Context, where thread.Ref, t *thread.Thread, plan PlanReport, record *report.Record) error {
+	said := []string{p.Env.Environment, fmt.Sprint(p.Env.PipelineID)}
+	for _, s := range plan.Stacks {
+		said = append(said, fmt.Sprint(s.Path, s.Usable(), s.Digest()))
+	}
+	_, discussion := t.Scope(p.Env.Environment, p.Env.UserID, p.Env.PipelineID)
+	return p.postOnce(ctx, where, discussion, report.Marker{Kind: report.ReplyMarker, ID: report.ID(said...), Record: record}, render.PlanComment(plan.Plan))
 }
 
 func markNew(stacks []report.Stack, previous *report.Record) {
@@ -79,19 +107,15 @@ func markNew(stacks []report.Stack, previous *report.Record) {
 	}
 }
 
-// writePlanComment always writes as the plan token's user, who can edit no one else's comment.
-func (p *Publisher) writePlanComment(ctx context.Context, where thread.Ref, head string, standing *thread.Post, body string) error {
-	mr, err := p.GitLab.MergeRequest(ctx, where.IID)
-	if err != nil || p.Outdated(mr, head) {
-		return err
-	}
+func (p *Publisher) writePlanComment(ctx context.Context, mr gitlab.MergeRequest, standing *thread.Post, body string) (err error) {
+	where, head, comments := thread.Ref{IID: mr.IID}, mr.Head, p.GitLab.Comments
 	defer p.Forget(where)
 	if standing == nil {
-		_, err = p.PlanBot.Post(ctx, where, "", body)
-	} else if err = p.PlanBot.Edit(ctx, where, standing.Note.ID, body); err == nil {
+		_, err = comments.Post(ctx, where, "", body)
+	} else if err = comments.Edit(ctx, where, standing.Note.ID, body); err == nil {
 		// GitLab has no conditional edit. If the merge came in between, the plan it was based on goes back.
 		if mr, err = p.GitLab.MergeRequest(ctx, where.IID); err == nil && mr.State != "opened" && p.Outdated(mr, head) {
-			return p.PlanBot.Edit(ctx, where, standing.Note.ID, standing.Note.Body)
+			return comments.Edit(ctx, where, standing.Note.ID, standing.Note.Body)
 		}
 	}
 	if err == nil {
@@ -127,5 +151,9 @@ func (p *Publisher) markComment(ctx context.Context, where thread.Ref, stacks []
 	if len(stale) == 0 {
 		return nil
 	}
-	return p.PlanBot.Edit(ctx, where, comment.Note.ID, comment.AppendTo(render.OutOfDate(comment.Body, stale, by)))
+	// A plan job may have written meanwhile, and its comment must not be replaced by the old one.
+	if p.spareWebhook(ctx) {
+		return p.markComment(ctx, where, stacks, by)
+	}
+	return p.PlanBot.Comments.Edit(ctx, where, comment.Note.ID, comment.AppendTo(render.OutOfDate(comment.Body, stale, by)))
 }

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
 	"gitlab.com/tofubot/tofubot/internal/history"
 	"gitlab.com/tofubot/tofubot/internal/job"
@@ -20,6 +22,9 @@ type Publisher struct {
 	*job.Job
 	Artifacts Artifacts
 	History   *history.History
+
+	// writes counts the comments that it has posted or edited.
+	writes int
 }
 
 // Byline names this job in what it posts.
@@ -28,7 +33,7 @@ func (p *Publisher) Byline(commit string) render.Job { return p.bylineOf(p.Env.J
 func (p *Publisher) bylineOf(jobURL, commit string) render.Job {
 	line := render.Job{Environment: p.Env.Environment, Default: p.IsDefault, Commit: commit, URL: jobURL, FromFile: !p.Env.InCI()}
 	if jobURL != "" {
-		line.ArtifactURL = jobURL + "/artifacts/file/" + planFile
+		line.ArtifactURL = jobURL + "/artifacts/file/" + shownFile
 	}
 	return line
 }
@@ -42,16 +47,57 @@ func (p *Publisher) postOnce(ctx context.Context, where thread.Ref, discussion s
 	}
 	marker.Environment = p.Env.Environment
 	defer p.Forget(where)
-	_, err := p.GitLab.Post(ctx, where, discussion, marker.AppendTo(body))
+	p.spareWebhook(ctx)
+	_, err := p.GitLab.Comments.Post(ctx, where, discussion, marker.AppendTo(body))
 	if discussion != "" && errors.Is(err, gitlab.ErrNotFound) { // someone has deleted the command
-		_, err = p.GitLab.Post(ctx, where, "", marker.AppendTo(body))
+		_, err = p.GitLab.Comments.Post(ctx, where, "", marker.AppendTo(body))
 	}
 	return err
 }
 
+// spareWebhook comes before each comment or edit, since each starts a pipeline. GitLab.com refuses more than
+// 25 a minute, and then pauses the webhook. It counts every job's pipelines, and leaves room for people's.
+func (p *Publisher) spareWebhook(ctx context.Context) (waited bool) {
+	const unchecked, perMinute, pause = 3, 15, 2 * time.Second
+	if p.writes++; p.writes <= unchecked {
+		return false
+	}
+	for range 2 * time.Minute / pause {
+		recent, err := p.GitLab.CI.Pipelines(ctx, config.JobsBranch, "trigger", "", perMinute)
+		if err != nil || len(recent) < perMinute || p.Now().Sub(recent[perMinute-1].CreatedAt) > time.Minute || p.Stop.Err() != nil {
+			return waited
+		}
+		waited = true
+		time.Sleep(pause)
+	}
+	return false
+}
+
+// Resolve resolves the threads that the bot's replies have made of commands, since they can block a merge.
+// inHand is a command that is about to get its answer, or 0.
+func (p *Publisher) Resolve(ctx context.Context, where thread.Ref, inHand int64) {
+	if where.Issue {
+		return
+	}
+	t, err := p.Reread(ctx, where)
+	if err == nil {
+		for _, discussion := range t.ToResolve(inHand) {
+			err = errors.Join(err, p.GitLab.Comments.Resolve(ctx, where.IID, discussion))
+		}
+	}
+	if err != nil {
+		p.Logf("The command's thread is still open; resolve it, or retry this job: %v", err)
+	}
+}
+
 // Answer replies to a command. It returns an error if the reply is a refusal.
 func (p *Publisher) Answer(ctx context.Context, to ledger.Origin, findings ...report.Finding) error {
-	marker := report.Marker{Kind: report.ReplyMarker, Command: to.Command}
+	return p.AnswerWith(ctx, to, nil, findings...)
+}
+
+// AnswerWith is Answer with a scope for the plan job to read.
+func (p *Publisher) AnswerWith(ctx context.Context, to ledger.Origin, scope *report.Scope, findings ...report.Finding) error {
+	marker := report.Marker{Kind: report.ReplyMarker, Command: to.Command, Scope: scope}
 	var refusals []error
 	for _, f := range findings {
 		if sentence := render.Sentence(p.Byline(""), f); f.Level == report.Blocking {

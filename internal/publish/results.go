@@ -51,7 +51,7 @@ func (p *Publisher) Results(ctx context.Context, a Applied) error {
 	if len(outcomes) > 0 {
 		// The log comes first: it has the result even if GitLab has gone away.
 		r.log()
-		errs = append(errs, p.Artifacts.Write(planFile, []byte(render.ResultFile(r.page(a.Request.Origin, p.Env.JobURL, outcomes)))))
+		errs = append(errs, p.writePage(render.ResultFile(r.page(a.Request.Origin, p.Env.JobURL, outcomes))))
 	}
 	earlier := slices.DeleteFunc(slices.Clone(a.Ledger.Ledger().Outbox), func(m ledger.Message) bool {
 		return slices.ContainsFunc(outcomes, func(o report.Outcome) bool { return o.ID == m.Outcome.ID && o.JobURL == m.Outcome.JobURL })

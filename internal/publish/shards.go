@@ -77,7 +77,7 @@ func JoinPlans(p *Publisher) (PlanReport, error) {
 	for _, part := range parts {
 		// A shard that failed early knows no settings.
 		if all.When == "" {
-			all.Plan = part.Plan
+			all.Plan, all.Partial = part.Plan, part.Partial
 		}
 		if part.Started.After(all.Started) {
 			all.Started = part.Started

@@ -18,13 +18,9 @@ var ErrDrift = errors.New("drift found")
 
 // PlanVerdict logs what keeps a plan from being applied, and returns an error if anything does.
 func PlanVerdict(plan render.Plan, logf func(string, ...any)) error {
-	var failed []string
 	for _, s := range plan.Stacks {
 		for _, f := range s.Blocking() {
 			logf("%s: %s", s.Path, render.Sentence(plan.Job, f))
-		}
-		if !s.Usable() {
-			failed = append(failed, s.Path)
 		}
 	}
 	for _, f := range plan.Findings {
@@ -32,10 +28,19 @@ func PlanVerdict(plan render.Plan, logf func(string, ...any)) error {
 			return errors.New(render.Sentence(plan.Job, f))
 		}
 	}
-	if len(failed) > 0 {
+	if failed := unusable(plan); len(failed) > 0 {
 		return fmt.Errorf("no plan that could be applied: %s", strings.Join(failed, ", "))
 	}
 	return nil
+}
+
+func unusable(plan render.Plan) (names []string) {
+	for _, s := range plan.Stacks {
+		if !s.Usable() {
+			names = append(names, s.Path)
+		}
+	}
+	return names
 }
 
 // failedStacks names the stacks that fail a job which applies. A stack that waits fails only the jobs of

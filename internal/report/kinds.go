@@ -62,8 +62,6 @@ const (
 	UnknownEnv     Kind = "unknown-environment"
 	NotHere        Kind = "not-here"
 	NothingToApply Kind = "nothing-to-apply"
-	NothingToPlan  Kind = "nothing-to-plan"
-	Replanned      Kind = "replanned"
 	Released       Kind = "released"
 	NothingHeld    Kind = "nothing-held"
 	Holding        Kind = "holding"

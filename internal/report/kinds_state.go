@@ -5,6 +5,7 @@ const (
 	NoState          Kind = "no-state"
 	LocalState       Kind = "local-state"
 	SharedState      Kind = "shared-state"
+	OtherEnvironment Kind = "other-environment"
 	SharedAcross     Kind = "shared-across-environments"
 	StateMoved       Kind = "state-moved"
 	StackRemoved     Kind = "stack-removed"

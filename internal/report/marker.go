@@ -41,6 +41,13 @@ type Marker struct {
 	Record      *Record         `json:"record,omitempty"`
 	Outcomes    map[string]Told `json:"outcomes,omitempty"`
 	Issue       *IssueState     `json:"issue,omitempty"`
+	Scope       *Scope          `json:"scope,omitempty"`
+}
+
+// Scope is what a /plan asks of the pipeline that was started for it.
+type Scope struct {
+	Pipeline int64    `json:"pipeline"`
+	Stacks   []string `json:"stacks,omitempty"`
 }
 
 // Told is an outcome that a result comment reports.

@@ -34,6 +34,8 @@ type Shown struct {
 	Terms
 	// At is when the plan first stood there. GitLab's updated_at moves with every reaction.
 	At time.Time `json:"at"`
+	// Unseen is set if it first stood there after auto-merge was set.
+	Unseen bool `json:"unseen,omitempty"`
 	// Changes holds the short hash of each change, joined by spaces.
 	Changes string `json:"changes,omitempty"`
 	// Parts holds the changes' parts by address, as far as there was room.
@@ -129,6 +131,23 @@ func (r *Record) KeepTimes(earlier *Record) {
 			r.Stacks[path] = shown
 		}
 	}
+}
+
+// MarkUnseen is for a record that is posted after auto-merge was set. It marks and returns the stacks whose
+// plans differ from the last that stood before, for whichever commit.
+func (r *Record) MarkUnseen(earlier []Record) (stacks []string) {
+	for _, path := range slices.Sorted(maps.Keys(r.Stacks)) {
+		shown, last := r.Stacks[path], Shown{}
+		for _, record := range earlier {
+			if before, ok := record.Stacks[path]; ok && !record.Fresh && !before.At.Before(last.At) {
+				last = before
+			}
+		}
+		if shown.Unseen = shown.Digest != (Digest{}) && (last.Unseen || !last.Same(shown)); shown.Unseen {
+			r.Stacks[path], stacks = shown, append(stacks, path)
+		}
+	}
+	return stacks
 }
 
 // NotBefore dates no plan earlier than its comment. A job takes the time before it posts, and a merge may come in between.

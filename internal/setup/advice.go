@@ -7,7 +7,8 @@ import (
 )
 
 // WriteVariables prints the cloud variables that the project's owner has to add.
-func WriteVariables(w io.Writer, environments []Environment) error {
+func WriteVariables(w io.Writer, environments []string) error {
+	fmt.Fprint(w, "\nAdd these variables under Settings > CI/CD > Variables:\n\n")
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	row := func(scope, protected, names, value string) {
 		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", scope, protected, names, value)
@@ -21,10 +22,10 @@ func WriteVariables(w io.Writer, environments []Environment) error {
 	row("*", "no", "AWS_REGION, AWS_ENDPOINT_URL_S3", "the store; no endpoint for AWS")
 	row("*", "no", "OS_AUTH_URL, OS_REGION_NAME", "on OpenStack: Keystone and the region")
 	for _, e := range environments {
-		row(PlanScope(e.Name), "no", s3Key, "a key that can only read the bucket")
-		row(PlanScope(e.Name), "no", openStack, "role reader, of the user who applies")
-		row(e.Name, "yes", s3Key, "a key that can write it")
-		row(e.Name, "yes", openStack, "roles member and reader")
+		row(PlanScope(e), "no", s3Key, "a key that can only read the bucket")
+		row(PlanScope(e), "no", openStack, "role reader, of the user who applies")
+		row(e, "yes", s3Key, "a key that can write it")
+		row(e, "yes", openStack, "roles member and reader")
 	}
 	if err := table.Flush(); err != nil {
 		return err

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"gitlab.com/tofubot/tofubot/internal/config"
 )
 
 // Status is how a check came out.
@@ -52,12 +54,13 @@ const (
 	runSetup     = "Run tofubot setup."
 	inProtection = "under Settings > Repository > Protected branches"
 	inVariables  = "under Settings > CI/CD > Variables"
+	inFeatures   = "under Settings > General > Visibility"
 	expiryNotice = 30 * 24 * time.Hour
 )
 
 // CheckTool judges the version of OpenTofu or Terraform.
 func CheckTool(tool, version string) Check {
-	if older(version, "1.10") {
+	if config.Older(version, "1.10") {
 		return Warn("Tool", tool+" cannot lock a state in S3 without DynamoDB", "Upgrade to 1.10 or later.")
 	}
 	return Pass("Tool", tool)
@@ -93,24 +96,10 @@ func CheckApart(bot, planBot Identity) []Check {
 		"Create "+PlanTokenVariable+" for a second user.")}
 }
 
-// CheckVersion says what an older GitLab lacks.
-func (p Project) CheckVersion() Check {
-	const name = "GitLab"
-	switch {
-	case older(p.Version, "17.8"):
-		return Fail(name, p.Version+" does not tell jobs which schedule started them, so neither drift checks nor commands start by themselves",
-			"Upgrade to "+OldestGitLab+" or later. Until then, start the command job by hand, and run tofubot drift from a timer.")
-	case older(p.Version, OldestGitLab):
-		return Warn(name, p.Version+" cannot safely start a pipeline from a comment, so a schedule has to look for commands",
-			"Upgrade to "+OldestGitLab+" or later, and run tofubot setup again.")
-	}
-	return Pass(name, p.Version+", project "+p.Path)
-}
-
 // CheckBranches judges the protection of the branches whose jobs get write credentials.
-func (p Project) CheckBranches(environments []Environment, bot Identity) []Check {
+func (p Project) CheckBranches(environments []Environment) []Check {
 	const name = "Branches"
-	branches := []string{p.DefaultBranch} // command and drift jobs start there
+	branches := []string{p.DefaultBranch} // the jobs branch takes its jobs from there
 	for _, e := range environments {
 		if !slices.Contains(branches, e.Branch) {
 			branches = append(branches, e.Branch)
@@ -124,10 +113,6 @@ func (p Project) CheckBranches(environments []Environment, bot Identity) []Check
 		} else if slices.ContainsFunc(rules, func(rule Protection) bool { return rule.ForcePush }) {
 			found = append(found, Warn(name, branch+" allows force pushes, which can remove an applied commit", "Turn them off "+inProtection+"."))
 		}
-	}
-	if !p.runsPipelines(bot) {
-		found = append(found, Fail(name, bot.Username+" may not merge into "+p.DefaultBranch+", so comments and schedules cannot start pipelines there",
-			"Allow Maintainers, or that user, to merge "+inProtection+"."))
 	}
 	// Every protected branch gets the protected variables, whichever environment its jobs name.
 	for _, rule := range where(p.Protections, func(rule Protection) bool { return rule.allows(developer) }) {
@@ -145,30 +130,29 @@ func (p Project) CheckForks() Check {
 	return Pass("Forks", "their pipelines do not run in this project")
 }
 
-// CheckDrift judges the schedule of the drift checks.
+// CheckDrift judges what the drift checks need.
 func (p Project) CheckDrift() Check {
 	const name = "Drift schedule"
-	switch s, found := p.schedule(driftWord); {
+	switch s, found := p.schedule(config.DriftSchedule); {
 	case !found:
-		return Warn(name, "there is none on "+p.DefaultBranch, "Run tofubot setup, unless a timer runs tofubot drift.")
+		return Warn(name, fmt.Sprintf("there is none named %q", config.DriftSchedule), "Run tofubot setup, unless a timer runs tofubot drift.")
+	case s.Branch != config.JobsBranch:
+		return Fail(name, "it runs on "+s.Branch+", not on "+config.JobsBranch, runSetup)
 	case !s.Active:
-		return Fail(name, fmt.Sprintf("%q is inactive, as it is when its owner has left", s.Description), runSetup)
+		return Fail(name, "it is inactive, as it is when its owner has left", runSetup)
+	case p.IssuesOff:
+		return Fail(name, "issues are turned off, so drift cannot be reported", "Turn them on "+inFeatures+".")
 	default:
 		return Pass(name, s.Cron+" "+s.Timezone)
 	}
 }
 
-// The words that the component looks for in a schedule's description.
-const (
-	driftWord   = "drift"
-	commandWord = "tofubot command"
-)
-
-// schedule finds one that starts a job of the component; an active one if there is any.
-func (p Project) schedule(word string) (Schedule, bool) {
-	matching := where(p.Schedules, func(s Schedule) bool {
-		return s.Branch == p.DefaultBranch && strings.Contains(strings.ToLower(s.Description), word)
-	})
+// schedule finds one by its whole name: one on the jobs branch if there is any, and an active one before another.
+func (p Project) schedule(description string) (Schedule, bool) {
+	matching := where(p.Schedules, func(s Schedule) bool { return s.Description == description })
+	if moved := where(matching, func(s Schedule) bool { return s.Branch == config.JobsBranch }); len(moved) > 0 {
+		matching = moved
+	}
 	if len(matching) == 0 {
 		return Schedule{}, false
 	}

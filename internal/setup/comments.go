@@ -1,10 +1,15 @@
 package setup
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
+
+	"gitlab.com/tofubot/tofubot/internal/config"
+	"gitlab.com/tofubot/tofubot/internal/install"
 )
 
 // The names by which setup knows what it made.
@@ -18,7 +23,7 @@ const (
 func (p Project) NewHook(trigger int64) Hook {
 	return Hook{
 		Name: HookName, Description: fmt.Sprintf("Starts a pipeline for each comment, with trigger %d.", trigger),
-		URL:      fmt.Sprintf("%s/projects/%d/ref/%s/trigger/pipeline?token={token}", p.APIURL, p.ID, url.PathEscape(p.DefaultBranch)),
+		URL:      fmt.Sprintf("%s/projects/%d/ref/%s/trigger/pipeline?token={token}", p.APIURL, p.ID, config.JobsBranch),
 		Comments: true, ConfidentialComments: true,
 	}
 }
@@ -27,7 +32,9 @@ func (p Project) NewHook(trigger int64) Hook {
 func (p Project) commentHook() (Hook, bool) {
 	i := slices.IndexFunc(p.Hooks, func(h Hook) bool { return h.Name == HookName })
 	if i < 0 {
-		i = slices.IndexFunc(p.Hooks, func(h Hook) bool { return h.Comments && p.startsPipelines(h) })
+		i = slices.IndexFunc(p.Hooks, func(h Hook) bool {
+			return h.Comments && (p.startsPipelines(h, config.JobsBranch) || p.startsPipelines(h, p.DefaultBranch))
+		})
 	}
 	if i < 0 {
 		return Hook{}, false
@@ -35,20 +42,25 @@ func (p Project) commentHook() (Hook, bool) {
 	return p.Hooks[i], true
 }
 
-func (p Project) startsPipelines(h Hook) bool {
+func (p Project) startsPipelines(h Hook, branch string) bool {
 	address, _, _ := strings.Cut(h.URL, "?")
 	address, _ = url.PathUnescape(address)
 	return slices.ContainsFunc([]any{p.ID, p.Path}, func(project any) bool {
-		return address == fmt.Sprintf("%s/projects/%v/ref/%s/trigger/pipeline", p.APIURL, project, p.DefaultBranch)
+		return address == fmt.Sprintf("%s/projects/%v/ref/%s/trigger/pipeline", p.APIURL, project, branch)
 	})
+}
+
+// mayReplace holds for setup's own webhook, and for one made by hand that only has to move.
+func (p Project) mayReplace(h Hook) bool {
+	return h.Name == HookName || !h.OtherEvents && p.startsPipelines(h, p.DefaultBranch)
 }
 
 // hookFault says why a comment webhook does not do its job, if it does not.
 func (p Project) hookFault(h Hook, bot Identity) string {
 	isItsTrigger := func(t Trigger) bool { return t.Owner == bot.UserID && p.NewHook(t.ID).Description == h.Description }
 	switch {
-	case !p.startsPipelines(h):
-		return "is not aimed at this project's branch " + p.DefaultBranch
+	case !p.startsPipelines(h, config.JobsBranch):
+		return "is not aimed at this project's branch " + config.JobsBranch
 	case !h.Comments || !h.ConfidentialComments:
 		return "leaves out comments, or confidential ones"
 	case h.OtherEvents:
@@ -87,17 +99,17 @@ const restrictByHand = `Set "Minimum role to use pipeline variables" to "No one 
 func (p Project) checkHook(bot Identity) Check {
 	const name = "Webhook"
 	h, found := p.commentHook()
-	if s, _ := p.schedule(commandWord); !found && s.Active {
+	if s, _ := p.schedule(config.CommandSchedule); !found && s.Active && s.Branch == config.JobsBranch {
 		return Pass(name, "there is none; a schedule looks for commands at "+s.Cron)
 	}
 	switch fault := p.hookFault(h, bot); {
 	case !found:
 		return Fail(name, "there is none, so commands such as /apply get no answer", runSetup)
 	case fault == "":
-		return Pass(name, "comments start pipelines on "+p.DefaultBranch)
+		return Pass(name, "comments start pipelines on "+config.JobsBranch)
 	case h.Disabled:
 		return Fail(name, "it "+fault, "See why "+underRecentEvents+", mend that, and run tofubot setup.")
-	case h.Name != HookName:
+	case !p.mayReplace(h):
 		return Fail(name, fmt.Sprintf("webhook %d %s", h.ID, fault), "Delete it under Settings > Webhooks, and run tofubot setup.")
 	default:
 		return Fail(name, "it "+fault, runSetup)
@@ -108,6 +120,32 @@ const underRecentEvents = "under Settings > Webhooks > Edit > Recent events"
 
 // NoPipeline is the failure of a comment that started none.
 func NoPipeline(name, detail string) Check {
-	return Fail(name, detail, "Read GitLab's answer "+underRecentEvents+". 400 means that .gitlab-ci.yml has no job for a triggered pipeline, "+
+	return Fail(name, detail, "Read GitLab's answer "+underRecentEvents+". 400 means that "+install.OwnFile+" has no job for a triggered pipeline, "+
 		"and 404 that the trigger is gone. If GitLab cannot call its own address, run tofubot setup --poll.")
+}
+
+// Pipeline is one that a comment with no command has started.
+type Pipeline struct {
+	URL, Status, Problem string
+	Jobs                 map[string]string // the status of each
+}
+
+// Check judges it: each environment's command job is there and is not run, and no other job is there.
+func (p Pipeline) Check(name string, environments []Environment) Check {
+	jobs := slices.Sorted(maps.Keys(p.Jobs))
+	missing := where(environments, func(e Environment) bool { return p.Jobs[config.JobName(e.Name, "command")] == "" })
+	ran := where(jobs, func(job string) bool { return !slices.Contains([]string{"created", "manual", "skipped"}, p.Jobs[job]) })
+	switch {
+	case p.Problem != "" || len(jobs) == 0:
+		return Fail(name, p.URL+" is "+p.Status+", with no job: "+cmp.Or(p.Problem, "its page says why"), "Correct "+install.OwnFile+", merge that, and run tofubot setup.")
+	case len(foreign(jobs)) > 0:
+		return Fail(name, p.URL+" has jobs of yours: "+strings.Join(foreign(jobs), ", "), "Delete the webhook now, under Settings > Webhooks. tofubot setup then says what to change.")
+	case len(missing) > 0:
+		return Fail(name, p.URL+" has no command job for "+missing[0].Name, "Run tofubot init, and merge what it writes.")
+	case p.Status == "failed" || p.Status == "canceled":
+		return Fail(name, p.URL+" is "+p.Status, "Read the log of "+strings.Join(ran, " and ")+".")
+	case len(ran) > 0:
+		return Warn(name, p.URL+" runs "+ran[0]+" for a comment that is no command", "Commands work. This GitLab hides the payload from rules, so each comment costs a short job.")
+	}
+	return Pass(name, "a comment started "+p.URL+", which has only the command jobs, and runs none")
 }

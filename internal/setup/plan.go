@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"gitlab.com/tofubot/tofubot/templates"
+	"gitlab.com/tofubot/tofubot/internal/config"
 )
 
 // Wish is what a project is to be set up for.
@@ -20,7 +20,7 @@ type Wish struct {
 	RescuePassphrase string
 }
 
-// Change is one of the types below. Its text holds no secret.
+// Change is one of this package's types with a String method. Its text holds no secret.
 type Change fmt.Stringer
 
 type (
@@ -35,7 +35,7 @@ type (
 	}
 	// SetSchedule creates a schedule, or takes over the one with its ID.
 	SetSchedule struct{ Schedule }
-	// RemoveHook removes a webhook of setup's own.
+	// RemoveHook removes the webhook for comments.
 	RemoveHook struct {
 		ID  int64
 		Why string
@@ -70,7 +70,7 @@ func protection(protected bool) string {
 func (c SetSchedule) String() string {
 	verb := "Add"
 	if c.ID != 0 {
-		verb = "Take over, activate and set"
+		verb = "Take over and set"
 	}
 	return fmt.Sprintf("%s the schedule %q on %s, at %s %s", verb, c.Description, c.Branch, c.Cron, c.Timezone)
 }
@@ -90,7 +90,7 @@ func (c AddHook) String() string {
 
 // Plan lists the changes that a project needs, in the order they must be made in, and what setup cannot mend.
 func (p Project) Plan(w Wish) (changes []Change, left []Check) {
-	left = append([]Check{p.CheckVersion()}, p.CheckBranches(w.Environments, w.Bot)...)
+	left = append(p.CheckBranches(w.Environments), p.checkWildcards()...)
 	if p.ForkPipelines {
 		changes = append(changes, ForbidForks{})
 	}
@@ -103,12 +103,12 @@ func (p Project) Plan(w Wish) (changes []Change, left []Check) {
 		left = append(left, Warn("Token variables", v.String()+" is hidden, so setup cannot tell when it is out of date",
 			"After rotating the token, edit it "+inVariables+"."))
 	}
-	if p.runsPipelines(w.Bot) {
-		if !w.NoDrift {
-			changes = append(changes, p.planSchedule(driftWord, Schedule{Description: templates.DriftSchedule, Cron: "10 3 * * *"}, w.Cron, w.Timezone)...)
-		}
+	changes = append(changes, p.planJobsBranch(w.Bot)...)
+	// Until then their calls would fail, and GitLab turns off a webhook whose calls do.
+	jobs := p.checkJobs()
+	if left = append(left, jobs); jobs.Status == Passed {
 		comments, obstacles := p.planComments(w)
-		changes, left = append(changes, comments...), append(left, obstacles...)
+		changes, left = slices.Concat(changes, p.planSchedules(w), comments), append(left, obstacles...)
 	}
 	return changes, where(left, func(c Check) bool { return c.Status != Passed })
 }
@@ -164,26 +164,34 @@ func mendVariable(v Variable, token string, inUse bool) SetVariable {
 	return c
 }
 
-func (p Project) planSchedule(word string, fresh Schedule, cron, timezone string) []Change {
-	existing, found := p.schedule(word)
-	if i := slices.IndexFunc(p.Schedules, func(s Schedule) bool { return s.Description == fresh.Description }); !found && i >= 0 {
-		existing, found = p.Schedules[i], true // it is on a former default branch
+// planSchedules also moves one that it would not add.
+func (p Project) planSchedules(w Wish) (changes []Change) {
+	for _, fresh := range []struct {
+		Schedule
+		wanted         bool
+		cron, timezone string
+	}{
+		{Schedule{Description: config.DriftSchedule, Cron: "10 3 * * *"}, !w.NoDrift, w.Cron, w.Timezone},
+		{Schedule{Description: config.CommandSchedule, Cron: "*/10 * * * *"}, w.Poll, "", ""},
+	} {
+		existing, found := p.schedule(fresh.Description)
+		s := cmp.Or(existing, fresh.Schedule)
+		s.Branch, s.Active = config.JobsBranch, s.Active || fresh.wanted
+		s.Cron, s.Timezone = cmp.Or(fresh.cron, s.Cron), cmp.Or(fresh.timezone, s.Timezone, "UTC")
+		if s != existing && (found || fresh.wanted) {
+			changes = append(changes, SetSchedule{s})
+		}
 	}
-	s := fresh
-	if found {
-		s = existing
-	}
-	s.Branch, s.Active = p.DefaultBranch, true
-	s.Cron, s.Timezone = cmp.Or(cron, s.Cron), cmp.Or(timezone, s.Timezone, "UTC")
-	if s == existing {
-		return nil
-	}
-	return []Change{SetSchedule{s}}
+	return changes
 }
 
 func (p Project) planComments(w Wish) (changes []Change, left []Check) {
-	if w.Poll || older(p.Version, OldestGitLab) {
-		return p.planSchedule(commandWord, Schedule{Description: templates.CommandSchedule, Cron: "*/10 * * * *"}, "", ""), nil
+	h, hooked := p.commentHook()
+	if polls, _ := p.schedule(config.CommandSchedule); w.Poll || polls.Active && !hooked {
+		if hooked && p.mayReplace(h) {
+			changes = append(changes, RemoveHook{h.ID, "the schedule replaces"})
+		}
+		return changes, nil
 	}
 	if p.VariablesRole == "owner" && w.Bot.Role < owner {
 		return nil, []Check{Fail("Pipeline variables", "only an Owner can forbid them here, and until then no trigger or webhook is made",
@@ -193,9 +201,9 @@ func (p Project) planComments(w Wish) (changes []Change, left []Check) {
 		changes = append(changes, ForbidVariables{})
 	}
 
-	if h, found := p.commentHook(); found {
+	if hooked {
 		fault := p.hookFault(h, w.Bot)
-		if fault == "" || h.Name != HookName {
+		if fault == "" || !p.mayReplace(h) {
 			return changes, []Check{p.checkHook(w.Bot)}
 		}
 		// Editing a webhook's address would wipe its token.

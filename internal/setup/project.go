@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hashicorp/go-version"
-
 	"gitlab.com/tofubot/tofubot/internal/text"
 )
 
@@ -34,27 +32,31 @@ const (
 
 // Project is a project's settings, as a Maintainer sees them.
 type Project struct {
-	ID                  int64
-	Path, DefaultBranch string
-	APIURL              string // at the server's own address, which its webhooks may always call
-	Version             string // GitLab's
-	VariablesRole       string // who may set pipeline variables
-	ForkPipelines       bool   // a fork's pipeline may run here
+	ID                     int64
+	Path, DefaultBranch    string
+	APIURL                 string // at the server's own address, which its webhooks may always call
+	CloneURL               string
+	CIFile                 string // the setting: none, a path, path@project or a URL
+	VariablesRole          string // who may set pipeline variables
+	ForkPipelines          bool   // a fork's pipeline may run here
+	IssuesOff, PackagesOff bool
 
-	Protections []Protection
-	Variables   []Variable
-	Triggers    []Trigger
-	Hooks       []Hook
-	Schedules   []Schedule
+	Jobs          Jobs
+	Protections   []Protection
+	ProtectedTags []string
+	Variables     []Variable
+	Triggers      []Trigger
+	Hooks         []Hook
+	Schedules     []Schedule
 }
 
 // Protection is a rule for protected branches.
 type Protection struct {
-	Name      string // * matches anything
-	Roles     []int  // from which on one may push or merge
-	Users     []int64
-	Groups    bool // some group may, whose members we cannot see
-	ForcePush bool
+	Name            string // * matches anything
+	Roles           []int  // from which on one may push or merge
+	Users           []int64
+	Groups          bool // some group may, whose members we cannot see
+	Push, ForcePush bool // someone may
 }
 
 // Variable is a CI/CD variable of the project. A hidden one has no Value.
@@ -100,16 +102,6 @@ type Identity struct {
 // Environment is an environment and the branch that it is deployed from.
 type Environment struct{ Name, Branch string }
 
-// OldestGitLab is the first version on which a comment can safely start a pipeline. Before it,
-// forbidding pipeline variables could refuse every trigger.
-const OldestGitLab = "18.6"
-
-// older passes over a suffix such as -ee. What is no version counts as old.
-func older(have, than string) bool {
-	v, err := version.NewVersion(have)
-	return err != nil || v.Core().LessThan(version.Must(version.NewVersion(than)))
-}
-
 func (p Project) protections(branch string) []Protection {
 	return where(p.Protections, func(rule Protection) bool { return text.NewWildcards(rule.Name).Match(branch) })
 }
@@ -118,12 +110,9 @@ func (rule Protection) allows(role int) bool {
 	return slices.ContainsFunc(rule.Roles, func(least int) bool { return least > 0 && role >= least })
 }
 
-// runsPipelines reports whether triggers and schedules of this user may start the default branch's pipelines.
-func (p Project) runsPipelines(user Identity) bool {
-	rules := p.protections(p.DefaultBranch)
-	return len(rules) == 0 || slices.ContainsFunc(rules, func(rule Protection) bool {
-		return rule.allows(user.Role) || rule.Groups || slices.Contains(rule.Users, user.UserID)
-	})
+// runsPipelines reports whether a user's triggers and schedules may start pipelines under this rule.
+func (rule Protection) runsPipelines(user Identity) bool {
+	return rule.allows(user.Role) || rule.Groups || slices.Contains(rule.Users, user.UserID)
 }
 
 // PlanScope is the GitLab environment of an environment's plan jobs.

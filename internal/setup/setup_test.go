@@ -3,6 +3,8 @@ package setup
 import (
 	"strings"
 	"testing"
+
+	"gitlab.com/tofubot/tofubot/internal/config"
 )
 
 func TestLocate(t *testing.T) {
@@ -56,15 +58,16 @@ func TestExposure(t *testing.T) {
 func TestAWebhookThatWasChangedIsFoundAndReplaced(t *testing.T) {
 	bot := Identity{UserID: 7, Username: "bot", Role: maintainer}
 	for want, spoil := range map[string]func(*Project){
-		"is not aimed at":  func(p *Project) { p.DefaultBranch = "trunk" },
+		"is not aimed at":  func(p *Project) { p.Hooks[0].URL = strings.Replace(p.Hooks[0].URL, "tofubot-jobs", "main", 1) },
 		"confidential":     func(p *Project) { p.Hooks[0].ConfidentialComments = false },
 		"other events":     func(p *Project) { p.Hooks[0].OtherEvents = true },
 		"custom payload":   func(p *Project) { p.Hooks[0].Template = true },
 		"trigger that is":  func(p *Project) { p.Triggers[0].ID++ },
 		"was turned off b": func(p *Project) { p.Hooks[0].Disabled, p.Hooks[0].DisabledForGood = true, true },
 	} {
-		p := Project{ID: 1, DefaultBranch: "main", Version: "19.0.1", VariablesRole: NoOneAllowed, Triggers: []Trigger{{ID: 3, Owner: 7, Description: TriggerName}}}
-		p.Hooks = []Hook{p.NewHook(3)}
+		p := Project{ID: 1, DefaultBranch: "main", VariablesRole: NoOneAllowed, Triggers: []Trigger{{ID: 3, Owner: 7, Description: TriggerName}}}
+		p.Hooks, p.ProtectedTags, p.Protections = []Hook{p.NewHook(3)}, []string{"tofubot-jobs"}, []Protection{{Name: "tofubot-jobs", Roles: []int{maintainer}}}
+		p.Jobs = Jobs{Included: true, Merged: "tofubot:a:command: {rules: [{if: $CI_COMMIT_BRANCH == 'tofubot-jobs'}]}"}
 		spoil(&p)
 		if c := p.CheckComments(bot)[0]; c.Status != Failed || !strings.Contains(c.Detail, want) {
 			t.Errorf("got %v, want a failure with %q", c, want)
@@ -77,12 +80,28 @@ func TestAWebhookThatWasChangedIsFoundAndReplaced(t *testing.T) {
 }
 
 func TestVersionsAreComparedAsNumbers(t *testing.T) {
-	for version, want := range map[string]Status{"16.11.0": Failed, "17.10.1-ee": Warned, "18.5.9": Warned, "18.10.0-pre": Passed, "19.0.0": Passed} {
-		if got := (Project{Version: version}).CheckVersion(); got.Status != want {
-			t.Errorf("%s: got %v, want %s", version, got, want)
+	for version, want := range map[string]bool{"17.10.1-ee": false, "18.5.9": false, "18.10.0-pre": true, "19.0.0": true} {
+		if err := config.RequireGitLab(version); (err == nil) != want {
+			t.Errorf("%s: got %v, want it taken: %t", version, err, want)
 		}
 	}
 	if old, current := CheckTool("", "1.9.8"), CheckTool("", "1.11.5"); old.Status != Warned || current.Status != Passed {
 		t.Errorf("got %v and %v", old, current)
+	}
+}
+
+func TestACommentsPipelineIsJudgedByItsStatusAndItsJobs(t *testing.T) {
+	const command = "tofubot:staging:command"
+	for want, p := range map[string]Pipeline{
+		"ok    Live: a comment started":          {Status: "skipped", Jobs: map[string]string{command: "manual"}},
+		"FAIL  Live:  is failed, with no job: x": {Status: "failed", Problem: "x"},
+		"FAIL  Live:  has jobs of yours: deploy": {Status: "running", Jobs: map[string]string{command: "manual", "deploy": "running"}},
+		"FAIL  Live:  has no command job":        {Status: "skipped", Jobs: map[string]string{"tofubot:dev:command": "manual"}},
+		"FAIL  Live:  is failed\n":               {Status: "failed", Jobs: map[string]string{command: "failed"}},
+		"warn  Live:  runs " + command:           {Status: "success", Jobs: map[string]string{command: "success"}},
+	} {
+		if got := p.Check("Live", []Environment{{Name: "staging"}}).String(); !strings.HasPrefix(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }

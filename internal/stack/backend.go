@@ -12,6 +12,8 @@ type Backend struct {
 	Key    string // of the object, with the workspace's prefix
 	// State names the state of any other remote backend, where the code tells.
 	State string
+	// MayBeInGitLab is set for an http backend whose address is GitLab's own, or is not in the code.
+	MayBeInGitLab bool
 	// Pass holds the settings that the block lacks, for -backend-config.
 	Pass map[string]any
 	// Settings holds the known settings of the block and of the job's -backend-config, and Pass.

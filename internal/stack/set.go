@@ -41,6 +41,7 @@ func NewSet(found Found, o Options) (*Set, error) {
 		}
 	}
 	s.compareStates()
+	s.refuseOtherEnvironments()
 	return s, s.order()
 }
 

@@ -44,6 +44,8 @@ type Stack struct {
 	Destroy   bool
 	// NeedsVariables is set where the tool needs variables just to load the code and the state.
 	NeedsVariables bool
+	// Configured is set if it has a backend or a provider block, and LacksVariables if nothing gives some variable a value.
+	Configured, LacksVariables bool
 	// MigratesTo is the state's encryption method, such as method.aes_gcm.new, while that has a fallback.
 	MigratesTo string
 	Findings   []report.Finding

@@ -4,10 +4,10 @@ package thread
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
-	"gitlab.com/tofubot/tofubot/internal/command"
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
 
@@ -68,6 +68,14 @@ type Post struct {
 	Trusted bool
 }
 
+// Covers reports whether a post, which may be nil, has a plan of a head that could be applied for all these stacks but some.
+func (p *Post) Covers(head string, stacks, except []string) bool {
+	return p != nil && p.Record != nil && p.Record.Commit == head && !slices.ContainsFunc(stacks, func(name string) bool {
+		_, planned := p.Record.Stacks[name]
+		return !planned && !slices.Contains(except, name)
+	})
+}
+
 // Thread holds notes, oldest first, and the bot's posts among them, for any environment.
 type Thread struct {
 	Notes []Note
@@ -84,12 +92,31 @@ func New(notes []Note, environment string, bot, planBot int64) (*Thread, error) 
 		marker, body, err := report.ReadMarker(note.Body)
 		if err == nil {
 			marker.Record.NotBefore(note.CreatedAt)
+			markSeen(marker.Record, notes)
 			t.posts = append(t.posts, Post{Marker: marker, Note: note, Body: body, Trusted: note.Author.ID == bot})
 		} else if marker.Stops(environment, err) {
 			return nil, fmt.Errorf("comment %d: %w", note.ID, err)
 		}
 	}
 	return t, nil
+}
+
+// autoMergeEnded matches GitLab's system notes. If their words change, a merge only waits for an /apply.
+var autoMergeEnded = regexp.MustCompile(`^(cancell?ed|aborted) (the automatic merge|automatic add to merge train)|^removed this merge request from the \[?merge train`)
+
+// markSeen counts a plan as seen if auto-merge ended after it was posted: someone had to press Merge again.
+func markSeen(record *report.Record, notes []Note) {
+	if record == nil {
+		return
+	}
+	for path, shown := range record.Stacks {
+		if shown.Unseen && slices.ContainsFunc(notes, func(n Note) bool {
+			return n.System && n.CreatedAt.After(shown.At) && autoMergeEnded.MatchString(n.Body)
+		}) {
+			shown.Unseen = false
+			record.Stacks[path] = shown
+		}
+	}
 }
 
 func (t *Thread) latest(fits func(Post) bool) *Post {
@@ -176,17 +203,4 @@ func (t *Thread) told(environment string, o report.Outcome) bool {
 	})
 	// After an upgrade or a rotation the two plans cannot be compared, and that is no news.
 	return last.Outcomes[stack].ID == o.ID || ok && !last.BeforeMerge && o.Plan.Planned() && (shown.Key != o.Plan.Key || onlyWaits && shown.Shows(o.Plan))
-}
-
-// OpenDiscussions counts the unresolved ones. A reply makes a command's comment a discussion, which is none of review.
-func (t *Thread) OpenDiscussions() int {
-	open := map[string]bool{}
-	for _, note := range t.Notes {
-		_, isCommand := command.Parse(note.Body)
-		byBot := t.latest(func(p Post) bool { return p.Note.ID == note.ID }) != nil
-		if note.Resolvable && !note.Resolved && !isCommand && !byBot {
-			open[note.Discussion] = true
-		}
-	}
-	return len(open)
 }

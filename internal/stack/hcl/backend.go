@@ -55,6 +55,7 @@ func (s *scope) backend() (stack.Backend, []report.Diagnostic) {
 		return !set || !holdsUnknown(value)
 	})
 	maps.DeleteFunc(b.Settings, func(_ string, value any) bool { return value == nil })
+	b.MayBeInGitLab = b.Type == "http" && (stringAt(written, "address") == "" || strings.Contains(stringAt(written, "address"), "/terraform/state/"))
 	if b.State = s.env.otherState(b, written); b.Type != s3 || len(problems) > 0 {
 		return b, problems
 	}

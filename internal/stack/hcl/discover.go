@@ -109,6 +109,7 @@ func (e *environment) load(dir string) *stack.Stack {
 	s.MigratesTo = m.migratesTo(e.Getenv("TF_ENCRYPTION"))
 	root := e.rootScope(m)
 	s.Fail(root.given().broken...)
+	s.Configured, s.LacksVariables = m.backend != nil || m.has("provider"), root.given().lacksSome(m)
 	inputs := slices.Clone(root.given().inputs)
 	for _, file := range root.given().files {
 		s.VarFiles = append(s.VarFiles, file.passAs)

@@ -82,6 +82,17 @@ func (e *environment) given(m *module) *given {
 	return g
 }
 
+// lacksSome reports whether a variable has neither a default nor a value in a file.
+func (g *given) lacksSome(m *module) bool {
+	for name, block := range m.variables {
+		inFile := func(f *varFile) bool { _, set := f.values[name]; return set }
+		if block.Attributes["default"] == nil && !slices.ContainsFunc(g.auto, inFile) && !slices.ContainsFunc(g.files, inFile) {
+			return true
+		}
+	}
+	return false
+}
+
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`)
 
 // fill puts in the stack and the environment.

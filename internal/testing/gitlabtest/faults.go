@@ -89,7 +89,7 @@ func (s *Server) withFaults(api http.Handler) http.HandlerFunc {
 			return
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		entry, fault := s.receive(r, string(body))
+		entry, fault := s.receive(r, string(body[:min(len(body), 4<<20)])) // more is a package's file
 		if fault.Before != nil {
 			fault.Before()
 		}

@@ -31,11 +31,11 @@ func (s *Server) AddHook(h Hook) Hook {
 	return h
 }
 
-// ConnectComments makes every comment start a pipeline on the default branch as owner (A5).
-func (s *Server) ConnectComments(owner User) Trigger {
+// ConnectComments makes every comment start a pipeline on a branch as owner (A5).
+func (s *Server) ConnectComments(owner User, branch string) Trigger {
 	trigger := s.AddTrigger(owner, "comments")
 	s.AddHook(Hook{
-		URL:       fmt.Sprintf("%s/projects/%d/ref/%s/trigger/pipeline?token={token}", s.APIURL, ProjectID, url.PathEscape(s.Options().DefaultBranch)),
+		URL:       fmt.Sprintf("%s/projects/%d/ref/%s/trigger/pipeline?token={token}", s.APIURL, ProjectID, url.PathEscape(branch)),
 		Variables: map[string]string{"token": trigger.Token}, Notes: true, ConfidentialNotes: true,
 	})
 	return trigger

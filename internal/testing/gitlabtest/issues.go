@@ -68,6 +68,9 @@ func (s *Server) addIssue(by User, i *Issue) error {
 	if err := cmp.Or(s.require(by, Guest), checkIssue(i.Title, i.Description)); err != nil {
 		return err
 	}
+	if s.options.IssuesOff { // N15
+		return errForbidden
+	}
 	if s.account(by).Role < Planner { // F1.2
 		i.Labels, i.Assignees = nil, nil
 	}
@@ -106,7 +109,7 @@ func (r *request) labels(name string) (labels []string) {
 func (s *Server) listIssues(r *request) (any, error) {
 	return page(r, newestFirst(r, s.issues), func(i *Issue) bool {
 		lacksLabel := slices.ContainsFunc(r.labels("labels"), func(l string) bool { return !slices.Contains(i.Labels, l) })
-		return s.seesIssue(r.user, i) && !lacksLabel && (r.allows("state", i.State) || r.text("state") == "all") &&
+		return !s.options.IssuesOff && s.seesIssue(r.user, i) && !lacksLabel && (r.allows("state", i.State) || r.text("state") == "all") &&
 			r.allows("author_id", i.Author.ID) && r.after("updated_after", i.UpdatedAt) && r.after("created_after", i.CreatedAt)
 	}, s.issueJSON), nil
 }

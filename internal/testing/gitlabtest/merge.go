@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 )
 
@@ -17,6 +18,7 @@ const (
 	Squash                   // a squash commit, brought in by a merge commit
 	FastForward              // no new commit
 	SquashFastForward        // a squash commit alone
+	Rebase                   // a fast-forward to new commits, which GitLab makes on the target's tip (N4)
 )
 
 // Merge merges in git. The message is that of the target's new tip, where a commit is made; "" is GitLab's default.
@@ -42,11 +44,61 @@ func (s *Server) putMerge(r *request) (any, error) {
 		return nil, refuse(http.StatusConflict, "SHA does not match HEAD of source branch: "+m.Head)
 	}
 	method := MergeCommit
-	if r.flag("squash", false) {
+	switch {
+	case s.options.MergeTrains: // N5
+		return nil, refuse(http.StatusMethodNotAllowed, "405 Method Not Allowed")
+	case r.flag("squash", false):
 		method = Squash
+	case s.options.SquashRequired: // N14
+		return nil, refuse(http.StatusUnprocessableEntity, "Branch cannot be merged")
 	}
 	err := s.merge(r.user, m, method, r.text("merge_commit_message"))
+	if err == nil {
+		s.pushPipeline(r.user, m.Target, m.Before)
+	}
 	return s.mergeRequestJSON(m), err
+}
+
+// postTrainCar only queues a merge request. Merge is what the train does when its pipeline has passed.
+func (s *Server) postTrainCar(r *request) (any, error) {
+	m := s.mergeRequest(r.id("iid"))
+	switch {
+	case m == nil:
+		return nil, errNotFound
+	case !r.allows("sha", m.Head):
+		return nil, refuse(http.StatusConflict, "SHA does not match HEAD of source branch: "+m.Head)
+	case !s.options.MergeTrains || m.InTrain || !s.mayUpdate(r.user, m.Target) || s.options.SquashRequired && !r.flag("squash", false):
+		return nil, refuse(http.StatusBadRequest, "Failed to merge")
+	}
+	m.AutoMerge, m.InTrain = true, true
+	s.systemNote(r.user, r.thread(), "started a merge train")
+	return []object{}, nil
+}
+
+// SetAutoMerge sets or cancels it. Merge is what GitLab then does when the checks have passed.
+func (s *Server) SetAutoMerge(by User, iid int64, set bool) {
+	_, _ = s.withMergeRequest(iid, func(m *mergeRequest) error {
+		words := map[bool]string{true: "enabled an automatic merge when all merge checks for " + m.Head + " pass", false: "canceled the automatic merge"}
+		m.AutoMerge = set
+		s.systemNote(by, OnMergeRequest(iid), words[set])
+		return nil
+	})
+}
+
+// rebase makes each of a merge request's commits again, after tip.
+func (s *Server) rebase(by User, m *mergeRequest, tip string) (last string, err error) {
+	last = tip
+	for _, commit := range slices.Backward(m.commits) {
+		tree, mergeErr := s.git.MergedTree(tip, commit)
+		message, readErr := s.git.Message(commit)
+		if err = cmp.Or(mergeErr, readErr); err == nil && tree != "" {
+			last, err = s.git.CommitTree(by, s.now(), tree, message, last)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return last, nil
 }
 
 func (s *Server) merge(by User, m *mergeRequest, method Method, message string) error {
@@ -54,7 +106,7 @@ func (s *Server) merge(by User, m *mergeRequest, method Method, message string) 
 	if !s.mayUpdate(by, m.Target) {
 		return errUnauthorized
 	}
-	if m.State != "opened" || m.Draft {
+	if m.State != "opened" || m.Draft || s.options.ThreadsMustBeResolved && s.unresolved(OnMergeRequest(m.IID)) > 0 { // N3
 		return notMergeable
 	}
 	tip := s.tip(m.Target)
@@ -71,7 +123,7 @@ func (s *Server) merge(by User, m *mergeRequest, method Method, message string) 
 		return fmt.Errorf("!%d needs a rebase: %w", m.IID, notMergeable)
 	}
 
-	var squash, merge string
+	var squash, merge, rebased string
 	switch method {
 	case Squash:
 		var own string
@@ -80,16 +132,18 @@ func (s *Server) merge(by User, m *mergeRequest, method Method, message string) 
 		}
 	case SquashFastForward:
 		squash, err = s.git.CommitTree(m.Author, s.now(), tree, cmp.Or(message, m.Title), tip)
+	case Rebase:
+		rebased, err = s.rebase(by, m, tip)
 	case MergeCommit, FastForward:
 	}
-	if err == nil && !fastForward {
+	if err == nil && !fastForward && method != Rebase {
 		usual := fmt.Sprintf("Merge branch '%s' into '%s'\n\n%s\n\nSee merge request %s!%d", m.Source, m.Target, m.Title, s.Project, m.IID)
 		merge, err = s.git.CommitTree(by, s.now(), tree, cmp.Or(message, usual), tip, cmp.Or(squash, m.Head))
 	}
 	if err != nil {
 		return err
 	}
-	landed := cmp.Or(merge, squash, m.Head) // D2.2
+	landed := cmp.Or(merge, squash, rebased, m.Head) // D2.2
 	if err := s.git.SetRef("refs/heads/"+m.Target, landed); err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package gitlabtest
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -25,6 +24,8 @@ type MergeRequest struct {
 	URL     string
 	Head    string
 	Base    string // where Head left the target
+
+	AutoMerge, InTrain bool // N5
 
 	MergeCommit, SquashCommit      string
 	Before, Landed                 string // the target's tip before and after the merge
@@ -54,6 +55,10 @@ type approval struct {
 // OpenMergeRequest opens one from a branch that has been pushed.
 func (s *Server) OpenMergeRequest(by User, n NewMergeRequest) (MergeRequest, error) {
 	defer s.lock()()
+	return s.openMergeRequest(by, n)
+}
+
+func (s *Server) openMergeRequest(by User, n NewMergeRequest) (MergeRequest, error) {
 	if !n.Fork {
 		if err := s.require(by, Developer); err != nil {
 			return MergeRequest{}, err
@@ -75,16 +80,21 @@ func (s *Server) OpenMergeRequest(by User, n NewMergeRequest) (MergeRequest, err
 
 // Pushed tells the server that an open merge request's branch has moved. Approvals survive (E3).
 func (s *Server) Pushed(by User, iid int64) (MergeRequest, error) {
-	return s.withMergeRequest(iid, func(m *mergeRequest) error {
-		if m.State != "opened" || s.tip(m.Source) == m.Head {
-			return nil
-		}
-		if err := s.addVersion(m); err != nil {
-			return err
-		}
-		s.systemNote(by, OnMergeRequest(iid), "added commits, up to "+m.Head[:8])
+	return s.withMergeRequest(iid, func(m *mergeRequest) error { return s.pushed(by, m) })
+}
+
+func (s *Server) pushed(by User, m *mergeRequest) error {
+	if m.State != "opened" || s.tip(m.Source) == m.Head {
 		return nil
-	})
+	}
+	if err := s.addVersion(m); err != nil {
+		return err
+	}
+	if s.systemNote(by, OnMergeRequest(m.IID), "added commits, up to "+m.Head[:8]); m.AutoMerge {
+		m.AutoMerge, m.InTrain = false, false
+		s.systemNote(by, OnMergeRequest(m.IID), "aborted the automatic merge because the source branch was updated")
+	}
+	return nil
 }
 
 func (s *Server) addVersion(m *mergeRequest) error {
@@ -153,77 +163,4 @@ func (m MergeRequest) SourceProjectID() int64 {
 		return ProjectID + 1
 	}
 	return ProjectID
-}
-
-func (s *Server) mergeRequestJSON(m *mergeRequest) object {
-	shown := object{
-		"id": m.ID, "iid": m.IID, "project_id": ProjectID, "title": m.Title, "description": m.Description, "state": m.State,
-		"author": s.userJSON(m.Author), "draft": m.Draft, "web_url": m.URL, "labels": []string{},
-		"source_branch": m.Source, "target_branch": m.Target, "source_project_id": m.SourceProjectID(), "target_project_id": ProjectID,
-		"sha": m.Head, "merge_commit_sha": orNull(m.MergeCommit), "squash_commit_sha": orNull(m.SquashCommit),
-		"created_at": timeJSON(m.CreatedAt), "updated_at": timeJSON(m.UpdatedAt), "merged_at": timeJSON(m.MergedAt),
-		"detailed_merge_status": m.mergeStatus(), "has_conflicts": m.check.conflict,
-	}
-	if m.State == "merged" && m.lag > 0 {
-		m.lag--
-		shown["state"], shown["merged_at"], shown["merge_commit_sha"], shown["squash_commit_sha"] = "locked", nil, nil, nil
-	}
-	return shown
-}
-
-func (s *Server) getMergeRequest(r *request) (any, error) {
-	m := s.mergeRequest(r.id("iid"))
-	if m == nil {
-		return nil, errNotFound
-	}
-	err := s.advanceCheck(m)
-	return s.mergeRequestJSON(m), err
-}
-
-func (s *Server) listMergeRequests(r *request) (any, error) {
-	return page(r, newestFirst(r, s.mergeRequests), func(m *mergeRequest) bool {
-		return (r.allows("state", m.State) || r.text("state") == "all") && r.allows("target_branch", m.Target) && r.after("updated_after", m.UpdatedAt)
-	}, s.mergeRequestJSON), nil
-}
-
-// D2.1
-func (s *Server) listMergeRequestsOfCommit(r *request) (any, error) {
-	sha := s.git.Resolve(r.PathValue("sha"))
-	if sha == "" {
-		return nil, notFound("Commit")
-	}
-	return page(r, newestFirst(r, s.mergeRequests), func(m *mergeRequest) bool {
-		return r.allows("state", m.State) && (sha == m.MergeCommit || sha == m.SquashCommit || slices.Contains(m.commits, sha))
-	}, s.mergeRequestJSON), nil
-}
-
-// E5
-func (s *Server) listVersions(r *request) (any, error) {
-	m := s.mergeRequest(r.id("iid"))
-	if m == nil {
-		return nil, errNotFound
-	}
-	return page(r, newestFirst(r, m.versions), nil, func(v version) object {
-		return object{
-			"id": v.id, "merge_request_id": m.ID, "state": "collected", "created_at": timeJSON(v.at),
-			"head_commit_sha": v.head, "base_commit_sha": v.base, "start_commit_sha": v.start,
-		}
-	}), nil
-}
-
-func (s *Server) getApprovals(r *request) (any, error) {
-	m := s.mergeRequest(r.id("iid"))
-	if m == nil {
-		return nil, errNotFound
-	}
-	approvers := []object{}
-	for _, a := range m.approvals {
-		approver := object{"user": s.userJSON(a.user)}
-		if !s.options.NoApprovalTimes { // E1
-			approver["approved_at"] = timeJSON(a.at)
-		}
-		approvers = append(approvers, approver)
-	}
-	// An Enterprise build calls it approved when no rule applies (E2).
-	return object{"approved": !s.options.Community || len(approvers) > 0, "approved_by": approvers}, nil
 }

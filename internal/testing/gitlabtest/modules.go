@@ -2,9 +2,6 @@ package gitlabtest
 
 import (
 	"net/http"
-	"net/http/cgi"
-	"os"
-	"os/exec"
 	"strings"
 )
 
@@ -28,12 +25,7 @@ func (s *Server) serveModules(mux *http.ServeMux) {
 		w.WriteHeader(http.StatusNoContent)
 	}))
 	mux.HandleFunc("/"+ModuleProject+".git/", s.forModuleReaders(func(w http.ResponseWriter, r *http.Request) {
-		git, _ := exec.LookPath("git") // the repository was made with it
-		backend := cgi.Handler{
-			Path: git, Args: []string{"http-backend"}, Root: "/" + ModuleProject + ".git",
-			Env: []string{"GIT_PROJECT_ROOT=" + s.Repo, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull},
-		}
-		backend.ServeHTTP(w, r)
+		s.gitBackend(ModuleProject, "").ServeHTTP(w, r)
 	}))
 }
 

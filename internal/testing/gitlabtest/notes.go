@@ -84,6 +84,34 @@ func (s *Server) DeleteComment(by User, t Thread, noteID int64) error {
 // Resolve resolves or reopens a discussion that has replies (B1.10).
 func (s *Server) Resolve(t Thread, discussion string, resolved bool) error {
 	defer s.lock()()
+	return s.resolve(t, discussion, resolved)
+}
+
+// N3
+func (s *Server) putDiscussion(r *request) (any, error) {
+	if len(s.discussion(r.thread(), r.PathValue("discussion"))) == 0 {
+		return nil, notFound("Discussion")
+	}
+	return object{"id": r.PathValue("discussion")}, s.resolve(r.thread(), r.PathValue("discussion"), r.flag("resolved", false))
+}
+
+// Unresolved counts the discussions that would block a merge.
+func (s *Server) Unresolved(t Thread) int {
+	defer s.lock()()
+	return s.unresolved(t)
+}
+
+func (s *Server) unresolved(t Thread) int {
+	open := map[string]bool{}
+	for _, n := range s.notes[t] {
+		if n.resolvable() && !n.Resolved {
+			open[n.Discussion] = true
+		}
+	}
+	return len(open)
+}
+
+func (s *Server) resolve(t Thread, discussion string, resolved bool) error {
 	notes := s.discussion(t, discussion)
 	if len(notes) == 0 || !notes[0].resolvable() {
 		return refuse(http.StatusBadRequest, "400 Bad request")

@@ -1,15 +1,19 @@
 package gitlabtest
 
 import (
+	"cmp"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
+
+	"gitlab.com/tofubot/tofubot/internal/testing/cifile"
 )
 
-// Pipeline is a pipeline. The server makes only the triggered ones by itself, and runs none.
+// Pipeline is a pipeline. The server makes those that the API and pushes over HTTP ask for, and runs none.
 type Pipeline struct {
 	ID        int64
 	Source    string // merge_request_event, push, schedule or trigger
@@ -20,6 +24,12 @@ type Pipeline struct {
 
 	Payload   []byte            // TRIGGER_PAYLOAD
 	Variables map[string]string // given to the trigger; they outrank all others (A2.4)
+	// Predefined are the variables that only this kind of pipeline has (D1).
+	Predefined map[string]string
+
+	// Jobs are those that its CI file gives it, and Error is what is wrong with that file.
+	Jobs  []cifile.Job
+	Error string
 }
 
 // Job is a job of a pipeline.
@@ -64,7 +74,7 @@ func (s *Server) StartJob(p Pipeline, name string) Job {
 	return *job
 }
 
-// FinishJob sets a job's status: success, failed or canceled.
+// FinishJob sets a job's status: success, failed, canceled or skipped.
 func (s *Server) FinishJob(id int64, status string) {
 	defer s.lock()()
 	if job := s.job(id); job != nil {
@@ -85,15 +95,39 @@ func (s *Server) runningJob(token string) *Job {
 	return find(s.jobs, func(j *Job) bool { return j.Token == token && j.Status == "running" })
 }
 
-func (s *Server) pipelineJSON(p *Pipeline) object {
-	status := "created"
+// statuses holds that of each job's last run, by name.
+func (s *Server) statuses(p *Pipeline) map[string]string {
+	statuses := map[string]string{}
+	for _, job := range p.Jobs {
+		statuses[job.Name] = cmp.Or(map[string]string{"manual": "manual"}[job.When], "created") // A3.5
+	}
 	for _, job := range s.jobs {
-		if job.Pipeline.ID == p.ID && status != "running" {
-			status = job.Status
+		if job.Pipeline.ID == p.ID {
+			statuses[job.Name] = job.Status
 		}
 	}
+	return statuses
+}
+
+func (s *Server) status(p *Pipeline) string {
+	statuses := slices.Collect(maps.Values(s.statuses(p)))
+	for _, status := range []string{"running", "created", "failed", "canceled", "success"} {
+		if slices.Contains(statuses, status) {
+			return status
+		}
+	}
+	switch {
+	case p.Error != "":
+		return "failed"
+	case len(statuses) == 0:
+		return "created"
+	}
+	return "skipped"
+}
+
+func (s *Server) pipelineJSON(p *Pipeline) object {
 	return object{
-		"id": p.ID, "project_id": ProjectID, "source": p.Source, "ref": p.Ref, "sha": p.SHA, "status": status,
+		"id": p.ID, "project_id": ProjectID, "source": p.Source, "ref": p.Ref, "sha": p.SHA, "status": s.status(p), "yaml_errors": orNull(p.Error),
 		"web_url": p.URL, "created_at": timeJSON(p.CreatedAt),
 	}
 }
@@ -114,117 +148,52 @@ func (s *Server) getOwnJob(r *request) (any, error) { return s.jobJSON(r.job) }
 
 func (s *Server) listPipelines(r *request) (any, error) {
 	return page(r, newestFirst(r, s.pipelines), func(p *Pipeline) bool {
-		return r.allows("source", p.Source) && r.allows("ref", p.Ref)
+		return r.allows("source", p.Source) && r.allows("ref", p.Ref) && (!r.has("status") || r.allows("status", s.status(p)))
 	}, s.pipelineJSON), nil
 }
 
-func (s *Server) postTriggerPipeline(r *request) (any, error) {
-	if r.Header.Get("X-Gitlab-Event") == "Pipeline Hook" { // A1.2
-		return nil, errForbidden
+func (s *Server) pipeline(id int64) *Pipeline {
+	return find(s.pipelines, func(p *Pipeline) bool { return p.ID == id })
+}
+
+func (s *Server) getPipeline(r *request) (any, error) {
+	if p := s.pipeline(r.id("id")); p != nil {
+		return s.pipelineJSON(p), nil
 	}
-	p, err := s.trigger(r.text("token"), r.PathValue("project"), r.PathValue("ref"), r.params)
+	return nil, errNotFound
+}
+
+func (s *Server) listJobs(r *request) (any, error) {
+	p := s.pipeline(r.id("id"))
+	if p == nil {
+		return nil, errNotFound
+	}
+	statuses := s.statuses(p)
+	return page(r, slices.Sorted(maps.Keys(statuses)), nil, func(name string) object { return object{"name": name, "status": statuses[name]} }), nil
+}
+
+func (s *Server) headPipeline(m *mergeRequest) *Pipeline {
+	for _, p := range slices.Backward(s.pipelines) {
+		if strings.HasPrefix(p.Ref, fmt.Sprintf("refs/merge-requests/%d/", m.IID)) {
+			return p
+		}
+	}
+	return nil
+}
+
+// M1, M2
+func (s *Server) postMergeRequestPipeline(r *request) (any, error) {
+	m := s.mergeRequest(r.id("iid"))
+	switch {
+	case m == nil:
+		return nil, errNotFound
+	case m.Fork || !s.mayUpdate(r.user, m.Source):
+		return nil, invalid("base", "Insufficient permissions to create a new pipeline")
+	}
+	p, err := s.createPipeline(m.pipeline(r.user)) // M3
 	if err != nil {
 		return nil, err
 	}
+	r.status = http.StatusOK
 	return s.pipelineJSON(p), nil
-}
-
-// trigger is the endpoint of A1.
-func (s *Server) trigger(token, project, ref string, params object) (*Pipeline, error) {
-	trigger := find(s.triggers, func(t *Trigger) bool { return t.Token == token })
-	if trigger == nil || !s.isProject(project) {
-		return nil, errNotFound
-	}
-	given, _ := params["variables"].(object)
-	variables := map[string]string{}
-	for name, value := range given {
-		text, ok := value.(string)
-		if !ok {
-			return nil, invalid("variables", "is invalid")
-		}
-		variables[name] = text
-	}
-
-	// TRIGGER_PAYLOAD itself counted as a variable before the fix of A2.6.
-	setsVariables := len(variables) > 0 || s.olderThan(18, 5) && s.options.VariablesRole == "no_one_allowed"
-	sha, payload := s.tip(ref), triggerPayload(params, project, ref)
-	switch {
-	case sha == "":
-		return nil, invalid("base", "Reference not found")
-	case !s.mayUpdate(trigger.Owner, ref): // A1.5
-		return nil, invalid("base", "You do not have sufficient permission to run a pipeline on '"+ref+"'.")
-	case setsVariables && s.account(trigger.Owner).Role < variablesRoles[s.options.VariablesRole]: // A2.5
-		return nil, invalid("base", "Insufficient permissions to set pipeline variables")
-	case given["TRIGGER_PAYLOAD"] != nil:
-		return nil, refuse(http.StatusUnprocessableEntity, object{"base": []string{"Duplicate variable name: TRIGGER_PAYLOAD"}})
-	case s.options.DropPipelines:
-		return nil, invalid("base", "The resulting pipeline would have been empty.")
-	case s.options.Hosted && len(payload) > 1<<20: // A2.10
-		return nil, invalid("base", "Variable TRIGGER_PAYLOAD is too large")
-	case s.options.Hosted && s.overLimit(fmt.Sprint("pipelines", trigger.Owner.ID, sha), 25) > 0: // A3.9
-		return nil, invalid("base", "Too many pipelines created in the last minute. Try again later.")
-	}
-	// It runs as the token's owner, whoever commented (A1.4).
-	return s.addPipeline(Pipeline{Source: "trigger", Ref: ref, SHA: sha, User: trigger.Owner, Payload: payload, Variables: variables}), nil
-}
-
-// triggerPayload holds every parameter but the token, those of the path included (A2.1, A1.3).
-func triggerPayload(params object, project, ref string) []byte {
-	all := maps.Clone(params)
-	delete(all, "token")
-	all["id"], all["ref"] = project, ref
-	if all["variables"] == nil {
-		all["variables"] = object{}
-	}
-	payload, _ := json.Marshal(all) // it holds only what JSON gave
-	return payload
-}
-
-// Trigger is a pipeline trigger token.
-type Trigger struct {
-	ID          int64
-	Description string
-	Token       string
-	Owner       User
-}
-
-// AddTrigger creates a trigger that runs as its owner (F2).
-func (s *Server) AddTrigger(owner User, description string) Trigger {
-	defer s.lock()()
-	return *s.addTrigger(owner, description)
-}
-
-func (s *Server) addTrigger(owner User, description string) *Trigger {
-	t := &Trigger{ID: s.nextID(), Description: description, Token: "glptt-" + rand.Text(), Owner: owner}
-	s.triggers = append(s.triggers, t)
-	return t
-}
-
-// Triggers lists them all, oldest first.
-func (s *Server) Triggers() []Trigger {
-	defer s.lock()()
-	return copies(s.triggers)
-}
-
-func (s *Server) triggerJSON(reader User, t *Trigger) object {
-	token := t.Token
-	if reader.ID != t.Owner.ID { // F2
-		token = token[len("glptt-"):][:4]
-	}
-	return object{"id": t.ID, "description": t.Description, "token": token, "owner": s.userJSON(t.Owner)}
-}
-
-func (s *Server) listTriggers(r *request) (any, error) {
-	return page(r, s.triggers, nil, func(t *Trigger) object { return s.triggerJSON(r.user, t) }), nil
-}
-
-func (s *Server) postTrigger(r *request) (any, error) {
-	if err := r.missing("description"); err != nil {
-		return nil, err
-	}
-	return s.triggerJSON(r.user, s.addTrigger(r.user, r.text("description"))), nil
-}
-
-func (s *Server) deleteTrigger(r *request) (any, error) {
-	return nil, remove(&s.triggers, func(t *Trigger) bool { return t.ID == r.id("id") })
 }

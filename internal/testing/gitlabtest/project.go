@@ -3,61 +3,8 @@ package gitlabtest
 import (
 	"fmt"
 	"net/http"
-	"regexp"
-	"slices"
-	"strings"
+	"path"
 )
-
-// Protection is a rule for protected branches.
-type Protection struct {
-	Name        string // * matches anything
-	Push, Merge int    // the least role; 0 for no one
-	ForcePush   bool
-}
-
-// Protect adds a rule, or replaces the one of that name.
-func (s *Server) Protect(p Protection) {
-	s.Unprotect(p.Name)
-	defer s.lock()()
-	s.protections = append(s.protections, p)
-}
-
-// Unprotect removes a rule.
-func (s *Server) Unprotect(name string) {
-	defer s.lock()()
-	s.protections = slices.DeleteFunc(s.protections, func(p Protection) bool { return p.Name == name })
-}
-
-// Protected reports whether a branch's pipelines get the protected variables (C8).
-func (s *Server) Protected(branch string) bool {
-	defer s.lock()()
-	return len(s.rules(branch)) > 0
-}
-
-func (s *Server) rules(branch string) []Protection {
-	return slices.DeleteFunc(slices.Clone(s.protections), func(p Protection) bool { return !wildcard(p.Name, branch) })
-}
-
-func wildcard(pattern, name string) bool {
-	return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").MatchString(name)
-}
-
-// mayUpdate reports whether a user may merge or push to a branch. The most permissive rule wins.
-func (s *Server) mayUpdate(u User, branch string) bool {
-	a, rules := s.account(u), s.rules(branch)
-	return !a.Blocked && a.Role >= Developer && (len(rules) == 0 || slices.ContainsFunc(rules, func(p Protection) bool {
-		return p.Merge > 0 && a.Role >= p.Merge || p.Push > 0 && a.Role >= p.Push
-	}))
-}
-
-func (s *Server) listProtections(r *request) (any, error) {
-	return page(r, s.protections, nil, func(p Protection) object {
-		return object{
-			"name": p.Name, "allow_force_push": p.ForcePush,
-			"push_access_levels": []object{{"access_level": p.Push}}, "merge_access_levels": []object{{"access_level": p.Merge}},
-		}
-	}), nil
-}
 
 func (s *Server) getBranch(r *request) (any, error) {
 	name := r.PathValue("branch")
@@ -75,14 +22,6 @@ func (s *Server) getMetadata(*request) (any, error) {
 	return object{"version": s.options.Version + "-ee", "enterprise": true}, nil
 }
 
-func (s *Server) olderThan(major, minor int) bool {
-	version := make([]int, 2)
-	_, _ = fmt.Sscanf(s.options.Version, "%d.%d", &version[0], &version[1])
-	return slices.Compare(version, []int{major, minor}) < 0
-}
-
-func (s *Server) hasVariablesRole() bool { return !s.olderThan(17, 1) }
-
 func (s *Server) projectJSON() object {
 	return object{
 		"id": ProjectID, "path_with_namespace": s.Project, "default_branch": s.options.DefaultBranch, "web_url": s.WebURL,
@@ -92,11 +31,13 @@ func (s *Server) projectJSON() object {
 func (s *Server) getProject(r *request) (any, error) {
 	project := s.projectJSON()
 	project["visibility"] = map[bool]string{true: "public", false: "private"}[s.options.Public]
+	level := map[bool]string{true: "disabled", false: "enabled"}
+	project["issues_access_level"], project["package_registry_access_level"] = level[s.options.IssuesOff], level[s.options.PackagesOff]
+	project["only_allow_merge_if_pipeline_succeeds"], project["merge_trains_enabled"] = s.options.PipelinesMustSucceed, s.options.MergeTrains
+	project["ci_config_path"], project["http_url_to_repo"] = s.options.CIFile, s.WebURL+".git"
 	if s.account(r.user).Role >= Maintainer {
 		project["ci_allow_fork_pipelines_to_run_in_parent_project"] = !s.options.NoForkPipelines
-		if s.hasVariablesRole() {
-			project["ci_pipeline_variables_minimum_override_role"] = s.options.VariablesRole
-		}
+		project["ci_pipeline_variables_minimum_override_role"] = s.options.VariablesRole
 	}
 	return project, nil
 }
@@ -106,7 +47,7 @@ var variablesRoles = map[string]int{"developer": Developer, "maintainer": Mainta
 
 func (s *Server) updateProject(r *request) (any, error) {
 	const setting = "ci_pipeline_variables_minimum_override_role"
-	if role := r.text(setting); role != "" && role != s.options.VariablesRole && s.hasVariablesRole() {
+	if role := r.text(setting); role != "" && role != s.options.VariablesRole {
 		switch {
 		case variablesRoles[role] == 0:
 			return nil, invalid(setting, "does not have a valid value")
@@ -117,4 +58,30 @@ func (s *Server) updateProject(r *request) (any, error) {
 	}
 	s.options.NoForkPipelines = !r.flag("ci_allow_fork_pipelines_to_run_in_parent_project", !s.options.NoForkPipelines)
 	return s.getProject(r)
+}
+
+func (s *Server) getGroup(r *request) (any, error) {
+	if r.PathValue("group") != path.Dir(s.Project) {
+		return nil, notFound("Group")
+	}
+	return object{"id": groupID, "full_path": path.Dir(s.Project)}, nil
+}
+
+const groupID = 7
+
+// postProject can only make the one project, whatever name is asked for.
+func (s *Server) postProject(r *request) (any, error) {
+	switch {
+	case s.account(r.user).Role < Maintainer || r.text("namespace_id") != fmt.Sprint(groupID):
+		return nil, errForbidden
+	case !s.options.Absent:
+		return nil, invalid("path", "has already been taken")
+	}
+	s.options.Absent = false
+	return s.getProject(r)
+}
+
+func (s *Server) deleteProject(r *request) (any, error) {
+	s.options.Absent, r.status = true, http.StatusAccepted
+	return object{"message": "202 Accepted"}, nil
 }

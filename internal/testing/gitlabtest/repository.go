@@ -16,8 +16,10 @@ type Repository interface {
 	SetRef(ref, commit string) error
 	IsAncestor(a, b string) bool
 	MergeBase(a, b string) (string, error)
-	// Between lists the commits that to has and from lacks.
+	// Between lists the commits that to has and from lacks, newest first.
 	Between(from, to string) ([]string, error)
+	Message(commit string) (string, error)
+	Show(commit, path string) ([]byte, error)
 	// MergedTree is the tree that merging head into tip gives, or "" on a conflict.
 	MergedTree(tip, head string) (string, error)
 	CommitTree(by User, at time.Time, tree, message string, parents ...string) (string, error)
@@ -53,6 +55,7 @@ func (b bare) create(defaultBranch string) error {
 		{"config", "uploadpack.allowAnySHA1InWant", "true"},
 		{"config", "uploadpack.allowFilter", "true"},
 		{"config", "receive.autogc", "false"},
+		{"config", "receive.advertisePushOptions", "true"},
 	} {
 		if _, err := b.run(args...); err != nil {
 			return err
@@ -100,8 +103,17 @@ func (b bare) IsAncestor(older, newer string) bool {
 func (b bare) MergeBase(one, other string) (string, error) { return b.run("merge-base", one, other) }
 
 func (b bare) Between(from, to string) ([]string, error) {
-	commits, err := b.run("rev-list", from+".."+to)
+	commits, err := b.run("rev-list", "--topo-order", from+".."+to)
 	return strings.Fields(commits), err
+}
+
+func (b bare) Message(commit string) (string, error) {
+	return b.run("log", "-1", "--format=%B", commit)
+}
+
+func (b bare) Show(commit, path string) ([]byte, error) {
+	content, err := b.run("cat-file", "blob", commit+":"+path)
+	return []byte(content + "\n"), err
 }
 
 // MergedTree uses a work tree, since merge-tree needs a newer git than some systems have.

@@ -176,6 +176,11 @@ func respond(w http.ResponseWriter, status int, body any, err error) {
 	} else if err != nil {
 		status, body = http.StatusInternalServerError, object{"message": err.Error()}
 	}
+	if file, isFile := body.([]byte); isFile {
+		w.WriteHeader(status)
+		_, _ = w.Write(file)
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	if status != http.StatusNoContent {

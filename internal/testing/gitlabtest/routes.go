@@ -25,18 +25,37 @@ func (s *Server) routes() http.Handler {
 		{"GET /metadata", Outsider, false, s.getMetadata},
 		{"GET /job", Outsider, true, s.getOwnJob},
 
+		{"GET /groups/{group}", Outsider, false, s.getGroup},
+		{"POST /projects", Outsider, false, s.postProject},
+		{"DELETE P", Owner, false, s.deleteProject},
+		{"POST P/access_tokens", Maintainer, false, s.postAccessToken},
 		{"GET P", Guest, false, s.getProject},
 		{"PUT P", Maintainer, false, s.updateProject},
 		{"GET P/members/all/{user}", Guest, false, s.getMember},
 		{"GET P/repository/branches/{branch}", Reporter, false, s.getBranch},
 		{"GET P/repository/commits/{sha}/merge_requests", Reporter, true, s.listMergeRequestsOfCommit},
+		{"GET P/repository/files/{file}/raw", Reporter, true, s.getRawFile},
 		{"GET P/protected_branches", Maintainer, false, s.listProtections},
+		{"POST P/protected_branches", Maintainer, false, s.postProtection},
+		{"DELETE P/protected_branches/{name}", Maintainer, false, s.deleteProtection},
+		{"GET P/protected_tags", Maintainer, false, s.listProtectedTags},
+		{"POST P/protected_tags", Maintainer, false, s.postProtectedTag},
+		{"GET P/packages/generic/{package}/{version}/{file}", Reporter, true, s.getPackageFile},
+		{"GET P/packages", Reporter, true, s.listPackages},
+		{"GET P/packages/{id}/package_files", Reporter, true, s.listPackageFiles},
+		{"PUT P/packages/generic/{package}/{version}/{file}", Developer, true, s.putPackageFile},
 
 		{"GET P/merge_requests", Reporter, true, s.listMergeRequests},
 		{"GET P/merge_requests/{iid}", Reporter, true, s.getMergeRequest},
 		{"GET P/merge_requests/{iid}/versions", Reporter, false, s.listVersions},
 		{"GET P/merge_requests/{iid}/approvals", Reporter, false, s.getApprovals},
+		{"GET P/merge_requests/{iid}/commits", Reporter, false, s.listCommits},
+		{"POST P/merge_requests", Developer, false, s.postMergeRequest},
+		{"POST P/merge_requests/{iid}/approve", Developer, false, s.postApproval},
+		{"POST P/merge_requests/{iid}/pipelines", Reporter, false, s.postMergeRequestPipeline},
+		{"PUT P/merge_requests/{iid}/discussions/{discussion}", Developer, false, s.putDiscussion},
 		{"PUT P/merge_requests/{iid}/merge", Reporter, false, s.putMerge},
+		{"POST P/merge_trains/merge_requests/{iid}", Developer, false, s.postTrainCar},
 
 		{"GET P/issues", Guest, true, s.listIssues},
 		{"POST P/issues", Guest, false, s.postIssue},
@@ -45,6 +64,12 @@ func (s *Server) routes() http.Handler {
 
 		{"GET P/jobs/{job}", Reporter, false, s.getJob},
 		{"GET P/pipelines", Reporter, false, s.listPipelines},
+		{"GET P/pipelines/{id}", Reporter, false, s.getPipeline},
+		{"GET P/pipelines/{id}/jobs", Reporter, false, s.listJobs},
+		{"POST P/ci/lint", Developer, false, s.postLint},
+		{"GET P/protected_environments/{name}", Maintainer, false, s.getProtectedEnvironment},
+		{"GET P/deployments", Reporter, true, s.listDeployments},
+		{"GET P/deployments/{id}", Reporter, true, s.getDeployment},
 		{"POST P/ref/{ref}/trigger/pipeline", ownToken, false, s.postTriggerPipeline},
 
 		{"GET P/triggers", Maintainer, false, s.listTriggers},
@@ -81,6 +106,7 @@ func (s *Server) routes() http.Handler {
 		mux.Handle(method+" /api/v4"+strings.Replace(path, "P", "/projects/{project}", 1), s.serve(route))
 	}
 	s.serveModules(mux)
+	mux.HandleFunc("/"+s.Project+".git/", s.serveGit)
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		respond(w, http.StatusNotFound, object{"error": "404 Not Found"}, nil)
 	})
@@ -119,5 +145,5 @@ func (s *Server) admit(r *request, route route) error {
 }
 
 func (s *Server) isProject(idOrPath string) bool {
-	return idOrPath == strconv.Itoa(ProjectID) || strings.EqualFold(idOrPath, s.Project)
+	return !s.options.Absent && (idOrPath == strconv.Itoa(ProjectID) || strings.EqualFold(idOrPath, s.Project))
 }

@@ -30,10 +30,22 @@ type Options struct {
 	Public        bool
 	TLS           bool // serve HTTPS with a certificate that only CA vouches for
 
-	Hosted          bool // GitLab.com's rate limits (A3.9, B1.12) and disabling of hooks (A3.2)
-	Community       bool // Community Edition (E2)
-	NoApprovalTimes bool // approved_at is absent (E1)
-	DropPipelines   bool // no job of the CI file matches a triggered pipeline (A1)
+	Absent bool // the project has yet to be created, or was deleted
+
+	Hosted    bool // GitLab.com's rate limits (A3.9, B1.12) and disabling of hooks (A3.2)
+	Community bool // Community Edition (E2)
+
+	IssuesOff, PackagesOff bool
+	ThreadsMustBeResolved  bool // N3
+	PipelinesMustSucceed   bool
+	MergeTrains            bool // enforced (N5)
+	SquashRequired         bool // N14
+	// ApprovedEnvironment has a rule of the project that asks for deployment approvals (N6).
+	ApprovedEnvironment string
+
+	CIFile string // the setting: a path, or path@project (O4)
+	// PlanJobs are those of a merge request's pipeline where the repository has no CI file. Default: tofubot:staging:plan.
+	PlanJobs []string
 
 	VariablesRole   string // who may set pipeline variables (A2.5); default "maintainer"
 	NoForkPipelines bool   // forks' pipelines cannot run in this project (C10)
@@ -73,6 +85,10 @@ type Server struct {
 	hooks         []*Hook
 	schedules     []*Schedule
 	variables     []*Variable
+	deployments   []*Deployment
+	protectedTags []string
+	packages      map[string][]byte
+	others        map[string]OtherProject
 
 	requests []Request
 	faults   []*Injection
@@ -113,7 +129,11 @@ func newServer(git Repository, o Options) *Server {
 	o.DefaultBranch = cmp.Or(o.DefaultBranch, "main")
 	o.Version = cmp.Or(o.Version, "18.6.0")
 	o.VariablesRole = cmp.Or(o.VariablesRole, "maintainer")
+	if o.PlanJobs == nil {
+		o.PlanJobs = []string{"tofubot:staging:plan"}
+	}
 	s := &Server{
+		packages: map[string][]byte{}, others: map[string]OtherProject{},
 		git: git, Project: o.Project, options: o, lastID: 1000,
 		notes: map[Thread][]*Note{}, recent: map[string][]time.Time{},
 		protections: []Protection{{Name: o.DefaultBranch, Push: Maintainer, Merge: Maintainer}},

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 )
 
@@ -15,12 +16,13 @@ type Schedule struct {
 	Description, Ref, Cron, Timezone string
 	Active                           bool
 	Owner                            User
+	CreatedAt                        time.Time
 }
 
 // AddSchedule adds a schedule.
 func (s *Server) AddSchedule(schedule Schedule) Schedule {
 	defer s.lock()()
-	schedule.ID = s.nextID()
+	schedule.ID, schedule.CreatedAt = s.nextID(), s.stamp()
 	s.schedules = append(s.schedules, &schedule)
 	return schedule
 }
@@ -34,7 +36,7 @@ func (s *Server) Schedules() []Schedule {
 func (s *Server) scheduleJSON(c *Schedule) object {
 	owner := s.account(c.Owner)
 	return object{
-		"id": c.ID, "description": c.Description, "ref": c.Ref, "cron": c.Cron, "cron_timezone": c.Timezone,
+		"id": c.ID, "description": c.Description, "ref": c.Ref, "cron": c.Cron, "cron_timezone": c.Timezone, "created_at": timeJSON(c.CreatedAt),
 		"owner": s.userJSON(c.Owner), "active": c.Active && !owner.Blocked && owner.Role > Outsider, // F2
 	}
 }
@@ -44,7 +46,7 @@ func (s *Server) listSchedules(r *request) (any, error) {
 }
 
 func (s *Server) postSchedule(r *request) (any, error) {
-	c := &Schedule{ID: s.nextID(), Timezone: "UTC", Active: true, Owner: r.user}
+	c := &Schedule{ID: s.nextID(), Timezone: "UTC", Active: true, Owner: r.user, CreatedAt: s.stamp()}
 	if err := cmp.Or(r.missing("description", "ref", "cron"), s.fillSchedule(r, c)); err != nil {
 		return nil, err
 	}
@@ -86,7 +88,7 @@ func (s *Server) playSchedule(r *request) (any, error) {
 	if wait := s.overLimit(fmt.Sprint("play", c.ID), 1); wait > 0 {
 		return nil, tooManyRequests(wait)
 	}
-	s.addPipeline(Pipeline{Source: "schedule", Ref: branch, SHA: s.tip(branch), User: r.user})
+	_, _ = s.createPipeline(Pipeline{Source: "schedule", Ref: branch, User: r.user, Predefined: map[string]string{"CI_PIPELINE_SCHEDULE_DESCRIPTION": c.Description}})
 	return object{"message": "201 Created"}, nil
 }
 
@@ -142,7 +144,7 @@ func (s *Server) listVariables(r *request) (any, error) {
 }
 
 func (s *Server) postVariable(r *request) (any, error) {
-	hidden := r.flag("masked_and_hidden", false) && !s.olderThan(17, 6) // F2
+	hidden := r.flag("masked_and_hidden", false) // F2
 	v, err := fillVariable(r, Variable{Key: r.text("key"), Scope: "*", Masked: hidden, Hidden: hidden})
 	if err := cmp.Or(r.missing("key", "value"), err); err != nil {
 		return nil, err

@@ -44,6 +44,19 @@ type account struct {
 // AddUser adds a user whose token has the scope api and lasts a year (C4).
 func (s *Server) AddUser(username string, role int) User {
 	defer s.lock()()
+	return s.addUser(username, role)
+}
+
+// C4
+func (s *Server) postAccessToken(r *request) (any, error) {
+	if err := r.missing("name", "scopes"); err != nil {
+		return nil, err
+	}
+	bot := s.addUser(fmt.Sprintf("project_%d_bot_%d", ProjectID, s.nextID()), r.level("access_level"))
+	return object{"id": bot.ID, "user_id": bot.ID, "name": r.text("name"), "token": bot.Token}, nil
+}
+
+func (s *Server) addUser(username string, role int) User {
 	a := &account{
 		User{ID: s.nextID(), Username: username, Token: "glpat-" + rand.Text()},
 		Access{Role: role, Scopes: []string{"api"}, Expires: s.now().AddDate(1, 0, 0).Truncate(24 * time.Hour)},

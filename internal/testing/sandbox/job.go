@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -28,12 +30,13 @@ type Job struct {
 	gitlabtest.Job
 	Dir string // the checkout
 
-	s           *Sandbox
-	args        []string
-	cmd         *exec.Cmd
-	log, stdout output
-	signalled   atomic.Bool
-	done        chan struct{}
+	s            *Sandbox
+	args         []string
+	allowedCodes []string
+	cmd          *exec.Cmd
+	log, stdout  output
+	signalled    atomic.Bool
+	done         chan struct{}
 }
 
 // Result is a job that has ended.
@@ -68,6 +71,9 @@ func (s *Sandbox) start(r *run, info gitlabtest.Job, given map[string]string) *J
 	if r.beforeScript != "" {
 		j.cmd = exec.Command("sh", append([]string{"-ec", `"$0" checkout` + "\n" + r.beforeScript + "\n" + `exec "$0" "$@"`, s.binary}, r.args...)...)
 	}
+	if r.job != nil {
+		j.cmd, j.allowedCodes = exec.Command("sh", "-ec", strings.Join(r.job.Script, "\n")), r.job.AllowedCodes
+	}
 	j.cmd.Env = r.environ(given)
 	j.cmd.Dir, j.cmd.Stdin = r.dir, strings.NewReader(r.input)
 	j.cmd.Stdout, j.cmd.Stderr = io.MultiWriter(&j.log, &j.stdout), &j.log
@@ -90,10 +96,15 @@ func (j *Job) reap() {
 	case j.signalled.Load():
 		status = "canceled"
 		_ = j.signalAll(syscall.SIGKILL) // as when the runner removes the container
-	case j.cmd.ProcessState.Success():
+	case j.Passed():
 		status = "success"
 	}
 	j.s.GitLab.FinishJob(j.ID, status)
+}
+
+// Passed reports whether a job that has ended lets its pipeline go on.
+func (j *Job) Passed() bool {
+	return j.cmd.ProcessState.Success() || slices.Contains(j.allowedCodes, strconv.Itoa(j.cmd.ProcessState.ExitCode()))
 }
 
 // Log is all that the job has printed so far.
@@ -154,7 +165,7 @@ func (j *Job) Wait() Result {
 // Outputs are the files that the component keeps as artifacts, as they are now.
 func (j *Job) Outputs() Files {
 	files := Files{}
-	for _, pattern := range []string{"plan.md", "report.json", "shards/*", "rescue/*"} {
+	for _, pattern := range []string{"plan.md", "plan.txt", "report.json", "shards/*", "rescue/*"} {
 		paths, _ := fs.Glob(os.DirFS(j.Dir), ".tofubot/"+pattern)
 		for _, path := range paths {
 			content, err := os.ReadFile(filepath.Join(j.Dir, path))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"gitlab.com/tofubot/tofubot/internal/testing/cifile"
 	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
 )
 
@@ -23,6 +24,7 @@ type run struct {
 	input        string
 	beforeScript string
 	untracked    Files
+	job          *cifile.Job // whose script runs, in place of args
 	changes      []func(variables map[string]string)
 }
 
@@ -96,6 +98,9 @@ func Stdin(text string) Option { return func(r *run) { r.input = text } }
 func LoggedIn() Option {
 	return func(r *run) {
 		Var("CI_SERVER_URL", r.s.GitLab.URL)(r)
+		if r.s.GitLab.Options().TLS {
+			FileVar("CI_SERVER_TLS_CA_FILE", string(r.s.GitLab.CA()))(r)
+		}
 		Var("CI_PROJECT_PATH", r.s.GitLab.Project)(r)
 		Var("TOFUBOT_PLAN_TOKEN", r.s.PlanBot.Token)(r)
 		Var("TOFUBOT_TOKEN", r.s.Bot.Token)(r)

@@ -30,7 +30,7 @@ func (s *Sandbox) newPipeline(p gitlabtest.Pipeline, command string, variables m
 		p.SHA = cmp.Or(p.SHA, s.GitLab.Tip(p.Ref))
 		p = s.GitLab.AddPipeline(p)
 	}
-	all := map[string]string{"CI_COMMIT_BEFORE_SHA": noCommit}
+	all := map[string]string{"CI_COMMIT_BEFORE_SHA": cmp.Or(p.Predefined["CI_COMMIT_BEFORE_SHA"], noCommit)}
 	maps.Copy(all, variables)
 	return &Pipeline{Pipeline: p, s: s, command: command, variables: all}
 }
@@ -42,24 +42,35 @@ func (s *Sandbox) Runnable(p gitlabtest.Pipeline, command string, variables map[
 
 // Pipeline is a merge request pipeline for the current head.
 func (m MergeRequest) Pipeline() *Pipeline {
-	info := m.Info()
-	ref := fmt.Sprintf("refs/merge-requests/%d/head", m.IID)
-	p := gitlabtest.Pipeline{Source: "merge_request_event", Ref: ref, SHA: info.Head, User: info.Author}
-	return m.s.newPipeline(p, "plan", mergeRequestVariables(info, ref))
+	return m.s.newPipeline(m.s.GitLab.PipelineFor(m.Info().Author, m.IID), "plan", nil)
+}
+
+// Started is the newest merge request pipeline that the bot has started.
+func (m MergeRequest) Started() *Pipeline {
+	for _, p := range slices.Backward(m.s.GitLab.Pipelines()) {
+		if p.User == m.s.Bot && p.Ref == m.s.GitLab.PipelineFor(p.User, m.IID).Ref {
+			return m.s.newPipeline(p, "plan", nil)
+		}
+	}
+	m.s.fail(fmt.Errorf("the bot has started no pipeline for %s", m))
+	return nil
 }
 
 // MergedResultPipeline is a merge request pipeline on a temporary merge commit.
-func (m MergeRequest) MergedResultPipeline() *Pipeline {
+func (m MergeRequest) MergedResultPipeline() *Pipeline { return m.onMerge("merge", "merged_result") }
+
+// TrainPipeline is the one that runs after Merge is pressed, in a project with merge trains (N5).
+func (m MergeRequest) TrainPipeline() *Pipeline { return m.onMerge("train", "merge_train") }
+
+func (m MergeRequest) onMerge(ref, event string) *Pipeline {
 	info, s := m.Info(), m.s
-	ref, dir := fmt.Sprintf("refs/merge-requests/%d/merge", m.IID), s.Checkout(info.Target)
+	p, dir := s.GitLab.PipelineFor(info.Author, m.IID), s.Checkout(info.Target)
 	s.Git(dir, "merge", "--no-ff", "--no-edit", info.Head)
-	s.Git(dir, "push", "--force", "origin", "HEAD:"+ref)
-	variables := mergeRequestVariables(info, fmt.Sprintf("refs/merge-requests/%d/head", m.IID))
-	variables["CI_MERGE_REQUEST_EVENT_TYPE"] = "merged_result"
-	variables["CI_MERGE_REQUEST_SOURCE_BRANCH_SHA"] = info.Head
-	variables["CI_MERGE_REQUEST_TARGET_BRANCH_SHA"] = s.GitLab.Tip(info.Target)
-	p := gitlabtest.Pipeline{Source: "merge_request_event", Ref: ref, SHA: s.Git(dir, "rev-parse", "HEAD"), User: info.Author}
-	return s.newPipeline(p, "plan", variables)
+	p.Ref, p.SHA = fmt.Sprintf("refs/merge-requests/%d/%s", m.IID, ref), s.Git(dir, "rev-parse", "HEAD")
+	s.Git(dir, "push", "--force", "origin", "HEAD:"+p.Ref)
+	return s.newPipeline(p, "plan", map[string]string{
+		"CI_MERGE_REQUEST_EVENT_TYPE": event, "CI_MERGE_REQUEST_SOURCE_BRANCH_SHA": info.Head, "CI_MERGE_REQUEST_TARGET_BRANCH_SHA": s.GitLab.Tip(info.Target),
+	})
 }
 
 func (s *Sandbox) pushPipeline(branch, before, after string) *Pipeline {
@@ -75,8 +86,15 @@ func (s *Sandbox) Manual(branch string) *Pipeline {
 
 // Schedule is a pipeline of the drift schedule.
 func (s *Sandbox) Schedule() *Pipeline {
-	p := gitlabtest.Pipeline{Source: "schedule", Ref: s.Main, User: s.Bot}
-	return s.newPipeline(p, "drift", map[string]string{"CI_PIPELINE_SCHEDULE_DESCRIPTION": "tofubot drift"})
+	return s.scheduled("drift", "tofubot drift")
+}
+
+// Poll is a pipeline of the schedule that looks for commands.
+func (s *Sandbox) Poll() *Pipeline { return s.scheduled("command", "tofubot commands") }
+
+func (s *Sandbox) scheduled(command, description string) *Pipeline {
+	p := gitlabtest.Pipeline{Source: "schedule", Ref: JobsBranch, User: s.Bot, Predefined: map[string]string{"CI_PIPELINE_SCHEDULE_DESCRIPTION": description}}
+	return s.newPipeline(p, command, nil)
 }
 
 // Drift runs the job of a new scheduled pipeline.
@@ -84,7 +102,7 @@ func (s *Sandbox) Drift(options ...Option) Result { return s.Schedule().Run(opti
 
 // Trigger is a pipeline that the trigger token starts with any payload.
 func (s *Sandbox) Trigger(payload []byte) *Pipeline {
-	return s.Triggered(gitlabtest.Pipeline{Source: "trigger", Ref: s.Main, User: s.Bot, Payload: payload})
+	return s.Triggered(gitlabtest.Pipeline{Source: "trigger", Ref: JobsBranch, User: s.Bot, Payload: payload})
 }
 
 // Triggered makes one of GitLab.Pipelines runnable, such as one that a webhook started.
@@ -133,7 +151,11 @@ func (p *Pipeline) Start(options ...Option) *Job {
 	s.Git(r.dir, fetch...)
 	s.Git(r.dir, "checkout", "--quiet", "--detach", p.SHA)
 
-	job := s.GitLab.StartJob(p.Pipeline, "tofubot:"+r.environment+":"+r.args[0])
+	name := "tofubot:" + r.environment + ":" + r.args[0]
+	if r.job != nil {
+		name = r.job.Name
+	}
+	job := s.GitLab.StartJob(p.Pipeline, name)
 	return s.start(r, job, p.jobVariables(r, job))
 }
 

@@ -29,11 +29,14 @@ import (
 // Staging is the environment wherever none is named.
 const Staging = "staging"
 
+// JobsBranch is where the pipelines of comments and schedules run.
+const JobsBranch = "tofubot-jobs"
+
 // Options describe the project.
 type Options struct {
 	GitLab gitlabtest.Options
 	Files  Files // in the first commit, beside a README; nothing applies them
-	Bare   bool  // no CI/CD variables, as before `tofubot setup`
+	Bare   bool  // no CI/CD variables and no JobsBranch, as before `tofubot setup`
 }
 
 // Sandbox is a running project.
@@ -47,8 +50,9 @@ type Sandbox struct {
 	Developer, Colleague gitlabtest.User // both Developers
 	Guest                gitlabtest.User // sees merge requests only in a public project
 
-	binary, dir string
-	fail        func(error)
+	binary, dir  string
+	fail         func(error)
+	pipelinesRun int
 
 	mu       sync.Mutex
 	folders  int
@@ -100,6 +104,8 @@ func Start(binary, dir string, fail func(error), o Options) *Sandbox {
 		s.SetVariable("TOFUBOT_PLAN_TOKEN", s.PlanBot.Token)
 		s.GitLab.SetVariable(gitlabtest.Variable{Key: "TOFUBOT_TOKEN", Value: s.Bot.Token, Protected: true})
 		s.ConnectStore()
+		s.Commit(s.Bot, JobsBranch, "", "Run tofubot's jobs", Files{"README.md": "None of the project's files are here.\n"})
+		s.GitLab.Protect(gitlabtest.Protection{Name: JobsBranch, Merge: gitlabtest.Maintainer})
 	}
 
 	s.check(os.Mkdir(s.CloudPath(""), 0o755))

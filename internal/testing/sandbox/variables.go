@@ -22,6 +22,9 @@ func (p *Pipeline) jobVariables(r *run, job gitlabtest.Job) map[string]string {
 	if p.command == "plan" {
 		environment += "/plan"
 	}
+	if r.job != nil {
+		environment = r.job.Environment
+	}
 	variables := map[string]string{
 		"CI":                      "true",
 		"GITLAB_CI":               "true",
@@ -59,10 +62,16 @@ func (p *Pipeline) jobVariables(r *run, job gitlabtest.Job) map[string]string {
 	if p.Payload != nil {
 		variables["TRIGGER_PAYLOAD"] = r.file("TRIGGER_PAYLOAD", string(p.Payload))
 	}
+	maps.Copy(variables, p.Predefined)
 	maps.Copy(variables, p.variables)
+	if r.job != nil {
+		maps.Copy(variables, r.job.Variables)
+	}
 	maps.Copy(variables, r.projectVariables(environment, protected))
 	maps.Copy(variables, p.Variables)
-	variables["TOFUBOT_ENVIRONMENT"] = r.environment // the component's script exports it
+	if r.job == nil {
+		variables["TOFUBOT_ENVIRONMENT"] = r.environment // the CI file's script exports it
+	}
 	return variables
 }
 
@@ -81,25 +90,4 @@ func (r *run) projectVariables(environment string, protected bool) map[string]st
 		}
 	}
 	return variables
-}
-
-func mergeRequestVariables(m gitlabtest.MergeRequest, ref string) map[string]string {
-	return map[string]string{
-		"CI_COMMIT_REF_NAME":                  m.Source,
-		"CI_MERGE_REQUEST_EVENT_TYPE":         "detached",
-		"CI_MERGE_REQUEST_IID":                fmt.Sprint(m.IID),
-		"CI_MERGE_REQUEST_ID":                 fmt.Sprint(m.ID),
-		"CI_MERGE_REQUEST_PROJECT_ID":         fmt.Sprint(gitlabtest.ProjectID),
-		"CI_MERGE_REQUEST_SOURCE_PROJECT_ID":  fmt.Sprint(m.SourceProjectID()),
-		"CI_MERGE_REQUEST_SOURCE_BRANCH_NAME": m.Source,
-		"CI_MERGE_REQUEST_SOURCE_BRANCH_SHA":  "",
-		"CI_MERGE_REQUEST_TARGET_BRANCH_NAME": m.Target,
-		"CI_MERGE_REQUEST_TARGET_BRANCH_SHA":  "",
-		"CI_MERGE_REQUEST_REF_PATH":           ref,
-		"CI_MERGE_REQUEST_DIFF_BASE_SHA":      m.Base,
-		"CI_MERGE_REQUEST_DIFF_ID":            fmt.Sprint(m.UpdatedAt.UnixMilli()),
-		"CI_MERGE_REQUEST_DRAFT":              fmt.Sprint(m.Draft),
-		"CI_MERGE_REQUEST_TITLE":              m.Title,
-		"CI_MERGE_REQUEST_LABELS":             "",
-	}
 }

@@ -167,6 +167,7 @@ func (h *history) close(r *request) {
 
 var methods = map[gitlabtest.Method]string{
 	gitlabtest.MergeCommit: "merge commit", gitlabtest.Squash: "squash", gitlabtest.FastForward: "fast-forward", gitlabtest.SquashFastForward: "squash and fast-forward",
+	gitlabtest.Rebase: "rebase by GitLab",
 }
 
 func (h *history) merge(r *request, method gitlabtest.Method, asks bool) {
@@ -176,7 +177,7 @@ func (h *history) merge(r *request, method gitlabtest.Method, asks bool) {
 		h.close(r)
 		return
 	}
-	if method >= gitlabtest.FastForward && !h.GitLab.IsAncestor(tip.commit, h.head(r)) {
+	if (method == gitlabtest.FastForward || method == gitlabtest.SquashFastForward) && !h.GitLab.IsAncestor(tip.commit, h.head(r)) {
 		h.trigger(h.pushOnto(r, tip.commit, "a rebase", Files(Things(tip.files).planTo(Things(merged))))...)
 	}
 	if tip != h.tip() || !slices.Contains(h.open(), r) { // meanwhile
@@ -186,7 +187,7 @@ func (h *history) merge(r *request, method gitlabtest.Method, asks bool) {
 }
 
 func (h *history) mergeBy(r *request, method gitlabtest.Method, asks bool) []*job {
-	if h.world.Wait(2 * time.Second); method == gitlabtest.FastForward {
+	if h.world.Wait(2 * time.Second); method == gitlabtest.FastForward || method == gitlabtest.Rebase {
 		asks = r.asks
 	}
 	before := h.tip().commit
@@ -194,6 +195,15 @@ func (h *history) mergeBy(r *request, method gitlabtest.Method, asks bool) []*jo
 	_, err := h.GitLab.Merge(h.Maintainer, r.thread.IID, method, message("Merge", asks))
 	h.must(err)
 	return h.applyJobs(before, h.landed(r, asks))
+}
+
+// setAutoMerge decides on the merge. The plans that come later are seen by nobody.
+func (h *history) setAutoMerge(r *request) {
+	if !h.GitLab.MergeRequest(r.thread.IID).AutoMerge {
+		h.did("auto-merge", "set %s to auto-merge", r)
+		h.GitLab.SetAutoMerge(h.Maintainer, r.thread.IID, true)
+		r.seen = slices.Clone(h.shown[r.thread])
+	}
 }
 
 func (h *history) pushDirectly() {

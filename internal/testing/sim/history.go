@@ -23,6 +23,7 @@ type history struct {
 	// queued jobs have not run, and may never. Those in ran may be retried.
 	queued, ran []*job
 	running     []*attempt
+	noticed     int64
 	// repairs are what a person who looks into a failure would do, by environment.
 	repairs map[string][]func()
 	refused [][2]string
@@ -150,8 +151,10 @@ func (h *history) advance(r *request) {
 		h.commentAtRandom(r.thread)
 	case roll < 43:
 		h.close(r)
+	case roll < 48:
+		h.setAutoMerge(r)
 	default:
-		h.merge(r, pick(h, gitlabtest.MergeCommit, gitlabtest.Squash, gitlabtest.FastForward, gitlabtest.SquashFastForward), h.chance(70))
+		h.merge(r, pick(h, gitlabtest.MergeCommit, gitlabtest.Squash, gitlabtest.FastForward, gitlabtest.SquashFastForward, gitlabtest.Rebase), h.chance(70))
 	}
 }
 

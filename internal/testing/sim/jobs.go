@@ -12,8 +12,10 @@ import (
 )
 
 func (h *history) newJobs(j job, p gitlabtest.Pipeline) (jobs []*job) {
-	p.SHA = cmp.Or(p.SHA, h.tip().commit)
-	j.Pipeline = h.GitLab.AddPipeline(p)
+	if j.Pipeline = p; p.ID == 0 {
+		p.SHA = cmp.Or(p.SHA, h.GitLab.Tip(p.Ref))
+		j.Pipeline = h.GitLab.AddPipeline(p)
+	}
 	for _, name := range h.environments {
 		if j.Environment == "" || j.Environment == name {
 			own := j
@@ -24,9 +26,24 @@ func (h *history) newJobs(j job, p gitlabtest.Pipeline) (jobs []*job) {
 }
 
 func (h *history) planJobs(r *request) []*job {
-	variables := map[string]string{"CI_MERGE_REQUEST_IID": fmt.Sprint(r.thread.IID), "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": branch}
-	return h.newJobs(job{Job: Job{Command: "plan", Variables: variables}, name: "plan for " + r.String(), request: r},
-		gitlabtest.Pipeline{Source: "merge_request_event", Ref: fmt.Sprintf("refs/merge-requests/%d/head", r.thread.IID), SHA: h.head(r), User: h.Developer})
+	return h.planJobsOf(r, h.GitLab.PipelineFor(h.Developer, r.thread.IID))
+}
+
+func (h *history) planJobsOf(r *request, p gitlabtest.Pipeline) []*job {
+	return h.newJobs(job{Job: Job{Command: "plan", Variables: p.Predefined}, name: "plan for " + r.String(), request: r}, p)
+}
+
+// noticePipelines returns the jobs of the merge request pipelines that the bot has started since it was last called.
+func (h *history) noticePipelines() (jobs []*job) {
+	for _, p := range h.GitLab.Pipelines() {
+		for _, r := range h.requests {
+			if p.ID > h.noticed && p.User == h.Bot && p.Predefined["CI_MERGE_REQUEST_IID"] == fmt.Sprint(r.thread.IID) {
+				h.did("pipeline by the bot", "the bot has started the pipeline of %s", r)
+				h.noticed, jobs = p.ID, append(jobs, h.planJobsOf(r, p)...)
+			}
+		}
+	}
+	return jobs
 }
 
 func (h *history) applyJobs(before string, l *landing) []*job {
@@ -45,7 +62,7 @@ func (h *history) manualJob(environment string) *job {
 
 func (h *history) scheduled(command, environment string) *job {
 	j := Job{Command: command, Environment: environment, Variables: map[string]string{"CI_PIPELINE_SCHEDULE_DESCRIPTION": "tofubot " + command}}
-	return h.newJobs(job{Job: j, name: "scheduled " + command}, gitlabtest.Pipeline{Source: "schedule", Ref: branch, User: h.Bot})[0]
+	return h.newJobs(job{Job: j, name: "scheduled " + command}, gitlabtest.Pipeline{Source: "schedule", Ref: jobsBranch, User: h.Bot})[0]
 }
 
 func (h *history) driftJob(environment string) *job { return h.scheduled("drift", environment) }
@@ -82,7 +99,7 @@ func (h *history) comment(where gitlabtest.Thread, by gitlabtest.User, words, en
 	note, payload, err := h.GitLab.Comment(by, where, words)
 	h.must(err)
 	j := job{Job: Job{Command: "command", Environment: environment}, name: words + " on " + reference(where), command: h.commanded(note, environment)}
-	return h.newJobs(j, gitlabtest.Pipeline{Source: "trigger", Ref: branch, User: h.Bot, Payload: payload})[0]
+	return h.newJobs(j, gitlabtest.Pipeline{Source: "trigger", Ref: jobsBranch, User: h.Bot, Payload: payload})[0]
 }
 
 // trigger runs each job now, or leaves it for later.
@@ -155,7 +172,7 @@ func (h *history) run(j *job, fault Fault, repeated bool) *attempt {
 		h.tell("    %s in %s%s: exit %d, applied %v", j.name, j.Environment, how, a.Code, a.applied)
 	}
 	h.judge(a)
-	h.queued, h.mergedByBot = append(h.queued, h.noticeMerges()...), nil
+	h.queued, h.mergedByBot = slices.Concat(h.queued, h.noticeMerges(), h.noticePipelines()), nil
 	return a
 }
 

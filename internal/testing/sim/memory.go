@@ -34,13 +34,15 @@ func InMemory(bot Bot) World {
 		clouds: map[string]Things{staging: {}, production: {}}, refused: map[[2]string]bool{},
 		states: map[string]Things{}, locks: map[string]*backend.Lock{}, ledgers: map[string]backend.Object{},
 	}
-	server := gitlabtest.InMemory(m.git, gitlabtest.Options{})
+	server := gitlabtest.InMemory(m.git, gitlabtest.Options{PlanJobs: PlanJobs})
 	m.project = Project{
 		GitLab: server, Bucket: "states", CloudFolder: "/cloud",
 		PlanBot: server.AddUser("tofubot-plan", gitlabtest.Reporter), Bot: server.AddUser("tofubot", gitlabtest.Maintainer),
 		Maintainer: server.AddUser("maintainer", gitlabtest.Maintainer),
 		Developer:  server.AddUser("developer", gitlabtest.Developer), Colleague: server.AddUser("colleague", gitlabtest.Developer),
 	}
+	m.Commit(m.project.Bot, jobsBranch, "", "Run tofubot's jobs", Files{"README.md": "No code"})
+	server.Protect(gitlabtest.Protection{Name: jobsBranch, Merge: gitlabtest.Maintainer})
 	return m
 }
 
@@ -61,7 +63,7 @@ func (m *memory) Refuse(environment, name string, refused bool) {
 
 func (m *memory) Commit(_ gitlabtest.User, branch, parent, message string, changes Files) {
 	parents := slices.DeleteFunc([]string{parent}, func(sha string) bool { return sha == "" })
-	m.Reset(branch, m.git.add(m.git.files(parent).with(changes), message+"\n\n"+time.Now().String(), parents...))
+	m.Reset(branch, m.git.add(m.git.files(parent).with(changes), time.Now(), message, parents...))
 }
 
 func (m *memory) Files(tip, head string) Files {

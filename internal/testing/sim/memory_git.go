@@ -43,8 +43,8 @@ func (g *graph) files(sha string) Files {
 	return g.commits[sha].files
 }
 
-func (g *graph) add(files Files, message string, parents ...string) string {
-	sha := hash(append([]string{Things(files).String(), message}, parents...)...)
+func (g *graph) add(files Files, at time.Time, message string, parents ...string) string {
+	sha := hash(append([]string{Things(files).String(), at.String(), message}, parents...)...)
 	c := &commit{Commit: git.Commit{SHA: sha, Parents: parents, Message: message}, files: files, ancestors: map[string]bool{sha: true}}
 	for _, parent := range parents {
 		maps.Copy(c.ancestors, g.commits[parent].ancestors)
@@ -104,7 +104,18 @@ func (g *graph) MergeBase(a, b string) (base string, err error) {
 }
 
 func (g *graph) Between(from, to string) ([]string, error) {
-	return slices.DeleteFunc(sorted(g.commits[to].ancestors), func(sha string) bool { return g.IsAncestor(sha, from) }), nil
+	commits := slices.DeleteFunc(sorted(g.commits[to].ancestors), func(sha string) bool { return g.IsAncestor(sha, from) })
+	slices.SortStableFunc(commits, func(a, b string) int { return len(g.commits[b].ancestors) - len(g.commits[a].ancestors) })
+	return commits, nil
+}
+
+func (g *graph) Message(sha string) (string, error) { return g.commits[sha].Message, nil }
+
+func (g *graph) Show(sha, file string) ([]byte, error) {
+	if content := g.files(sha)[file]; content != "" {
+		return []byte(content), nil
+	}
+	return nil, fs.ErrNotExist
 }
 
 func (g *graph) MergedTree(tip, head string) (string, error) {
@@ -118,7 +129,7 @@ func (g *graph) MergedTree(tip, head string) (string, error) {
 }
 
 func (g *graph) CommitTree(_ gitlabtest.User, at time.Time, tree, message string, parents ...string) (string, error) {
-	return g.add(g.trees[tree], message+"\n\n"+at.String(), parents...), nil
+	return g.add(g.trees[tree], at, message, parents...), nil
 }
 
 // clone is one job's checkout.Repo.
@@ -184,7 +195,7 @@ func (c *clone) Merge(_ context.Context, tip, head string) (string, []string, er
 	case c.git.IsAncestor(head, tip):
 		return tip, nil, nil
 	}
-	return c.git.add(files, "Merge", tip, head), nil, nil
+	return c.git.add(files, time.Time{}, "Merge", tip, head), nil, nil
 }
 
 func (c *clone) MergeBase(_ context.Context, a, b string) (string, error) {
@@ -227,8 +238,5 @@ func (c *clone) Tree(_ context.Context, sha string) (map[string]string, error) {
 }
 
 func (c *clone) Show(_ context.Context, sha, file string) ([]byte, error) {
-	if content := c.git.files(sha)[file]; content != "" {
-		return []byte(content), nil
-	}
-	return nil, fs.ErrNotExist
+	return c.git.Show(sha, file)
 }

@@ -125,7 +125,7 @@ func (m *memory) env(j Job, job gitlabtest.Job) config.Env {
 	env := config.Env{
 		PlanToken: m.project.PlanBot.Token, Environment: j.Environment, StateBucket: m.project.Bucket,
 		GitLabCI: "true", APIURL: server.APIURL, ServerURL: server.URL, ProjectID: fmt.Sprint(gitlabtest.ProjectID), ProjectPath: server.Project,
-		DefaultBranch: branch, Source: p.Source, Commit: p.SHA, PipelineID: p.ID, JobID: job.ID, JobURL: job.URL, JobName: job.Name,
+		DefaultBranch: branch, Source: p.Source, Commit: p.SHA, PipelineID: p.ID, UserID: p.User.ID, JobID: job.ID, JobURL: job.URL, JobName: job.Name,
 		Before: j.Variables["CI_COMMIT_BEFORE_SHA"], Freeze: j.Variables["CI_DEPLOY_FREEZE"],
 		Target: j.Variables["CI_MERGE_REQUEST_TARGET_BRANCH_NAME"], Schedule: j.Variables["CI_PIPELINE_SCHEDULE_DESCRIPTION"],
 	}

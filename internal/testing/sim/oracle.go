@@ -54,12 +54,25 @@ type request struct {
 	changes        Files
 	asks, approved bool // approved: by someone else, since the last push
 	landing        *landing
+	// seen holds the plans that stood when auto-merge was last set.
+	seen []sighting
 }
 
 func (r *request) String() string { return reference(r.thread) }
 
 func (r *request) touches(name string) bool {
 	return slices.ContainsFunc(sorted(r.changes), func(file string) bool { return file == name || path.Dir(file) == name })
+}
+
+// onlySeen empties the plans that nobody can have seen before the merge was decided on.
+func (r *request) onlySeen(reviews []sighting) []sighting {
+	for i, s := range reviews {
+		same := func(seen sighting) bool { return seen.environment == s.environment && maps.Equal(seen.plan, s.plan) }
+		if !slices.ContainsFunc(r.seen, same) {
+			reviews[i].plan = Things{}
+		}
+	}
+	return reviews
 }
 
 // landing is a merge or a push.
@@ -272,6 +285,9 @@ func (o *oracle) landed(r *request, asks bool) *landing {
 	if r != nil {
 		r.landing = l
 		l.reviews = slices.DeleteFunc(slices.Clone(o.shown[r.thread]), func(s sighting) bool { return s.fresh || !strings.HasPrefix(o.head(r), s.commit) })
+		if o.GitLab.MergeRequest(r.thread.IID).AutoMerge {
+			l.reviews = r.onlySeen(l.reviews)
+		}
 	}
 	o.branch, o.landings, o.appliedAlone[l] = append(o.branch, l), append(o.landings, l), map[string]int{}
 	for _, name := range o.environments {

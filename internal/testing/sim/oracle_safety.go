@@ -21,7 +21,7 @@ func (o *oracle) commandsOf(a *attempt) []*command {
 		return slices.DeleteFunc([]*command{a.command}, func(c *command) bool { return c == nil })
 	}
 	return slices.DeleteFunc(slices.Clone(o.commands), func(c *command) bool {
-		return c.environment != a.Environment || a.at.Sub(c.note.CreatedAt) > time.Hour
+		return c.environment != a.Environment || a.at.Sub(c.note.CreatedAt) > 24*time.Hour
 	})
 }
 

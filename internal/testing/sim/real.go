@@ -21,7 +21,10 @@ import (
 type sandboxed struct{ s *sandbox.Sandbox }
 
 // InSandbox makes a new sandbox a world.
-func InSandbox(s *sandbox.Sandbox) World { return sandboxed{s} }
+func InSandbox(s *sandbox.Sandbox) World {
+	s.GitLab.Configure(func(o *gitlabtest.Options) { o.PlanJobs = PlanJobs })
+	return sandboxed{s}
+}
 
 func (w sandboxed) Project() Project {
 	s := w.s

@@ -43,7 +43,8 @@ type Outcome struct {
 // Kinds are what any 200 histories must count, or they prove little.
 var Kinds = []string{
 	"dependency", "when: merge", "when: command", "when: message", "/apply", "/plan", "/release", "/force-unlock", "/help",
-	"merge commit", "squash", "fast-forward", "squash and fast-forward", "direct push", "force push", "removed stack", "renamed stack",
+	"merge commit", "squash", "fast-forward", "squash and fast-forward", "rebase by GitLab", "auto-merge", "pipeline by the bot",
+	"direct push", "force push", "removed stack", "renamed stack",
 	"failing resource", "drift", "apply by hand", "state deleted", "retry", "repair", "advice followed", "stack applied by apply", "stack applied by command",
 	string(Refusal), string(Kill), string(LostAnswer), string(Outage), string(Cancellation), string(Overlap),
 }

@@ -9,7 +9,10 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
 )
 
-const branch = "main"
+const branch, jobsBranch = "main", "tofubot-jobs"
+
+// PlanJobs are those that a world's merge request pipelines must have.
+var PlanJobs = []string{"tofubot:staging:plan", "tofubot:production:plan"}
 
 // World is where a history takes place.
 type World interface {

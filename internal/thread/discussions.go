@@ -1,0 +1,54 @@
+package thread
+
+import (
+	"slices"
+
+	"gitlab.com/tofubot/tofubot/internal/command"
+	"gitlab.com/tofubot/tofubot/internal/report"
+)
+
+// ofReview reports whether a person wrote a note, and not as a command.
+func (t *Thread) ofReview(note Note) bool {
+	_, isCommand := command.Parse(note.Body)
+	return !isCommand && t.latest(func(p Post) bool { return p.Note.ID == note.ID }) == nil
+}
+
+// OpenDiscussions counts the unresolved ones. A reply makes a command's comment a discussion, which is none of review.
+func (t *Thread) OpenDiscussions() int {
+	open := map[string]bool{}
+	for _, note := range t.Notes {
+		if note.Resolvable && !note.Resolved && t.ofReview(note) {
+			open[note.Discussion] = true
+		}
+	}
+	return len(open)
+}
+
+// ToResolve returns the unresolved discussions that hold only commands and the bot's replies: those with
+// an answer, and that of the command in hand.
+func (t *Thread) ToResolve(inHand int64) (discussions []string) {
+	for _, note := range t.Notes {
+		hasPerson := func(other Note) bool {
+			return other.Discussion == note.Discussion && !other.System && t.ofReview(other)
+		}
+		if note.Resolvable && !note.Resolved && (note.ID == inHand || t.AnswerTo(note.ID) != nil) &&
+			!slices.Contains(discussions, note.Discussion) && !slices.ContainsFunc(t.Notes, hasPerson) {
+			discussions = append(discussions, note.Discussion)
+		}
+	}
+	return discussions
+}
+
+// Scope returns what the user who started a pipeline asked of it for an environment, and the discussion
+// where that was. A plan job knows the protected token's user only as that user.
+func (t *Thread) Scope(environment string, user, pipeline int64) (scope report.Scope, discussion string) {
+	for _, note := range t.Notes {
+		if note.Author.ID != user {
+			continue
+		}
+		if marker, _, err := report.ReadMarker(note.Body); err == nil && marker.Environment == environment && marker.Scope != nil && marker.Scope.Pipeline == pipeline {
+			return *marker.Scope, note.Discussion
+		}
+	}
+	return scope, ""
+}
