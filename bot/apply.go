@@ -69,12 +69,16 @@ func applyMerges(ctx context.Context, b *bot) error {
 	if err == nil {
 		err = b.history.AddRecords(ctx, at.statuses)
 	}
+	var forced bool
+	if err == nil && len(at.orphans) > 0 {
+		forced, err = b.history.Forced(ctx)
+	}
 	if err != nil {
 		return notBegun(err)
 	}
 	request := apply.ForMerge(tree.Stacks, at.statuses, tree.Commit, unasked)
 	request.Orphans, request.ShowOnly = at.orphans, tree.Settings.Apply.When == config.OnCommand
-	return b.applyAndReport(ctx, tree, file, request)
+	return errors.Join(b.applyAndReport(ctx, tree, file, request), gate.TakenAway(at.orphans, forced))
 }
 
 // rewindLedger moves the ledger's start back to before this pipeline's push, if a later pipeline started it.

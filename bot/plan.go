@@ -152,7 +152,7 @@ func (b *bot) planChange(ctx context.Context, tree *checkout.Tree, change histor
 	}
 	earlier := map[string]report.Stack{}
 	for _, p := range plans {
-		outlook, err := b.history.Outlook(ctx, tree, change, p.Stack, p.StartsEmpty, orphans)
+		outlook, err := b.history.Outlook(ctx, tree, change, p.Stack, p.StartsEmpty, orphans, removed)
 		if err != nil {
 			return plan, err
 		}

@@ -176,3 +176,27 @@ func TestARenamedStackKeepsItsUnfinishedApply(t *testing.T) {
 	rename.MergeBy(gitlabtest.Squash, "").Run().Want(1, "`/force-unlock -d network`")
 	wantList(t, "created", s.Journal(), "router")
 }
+
+func TestAFastForwardOfABranchThatMergedItsTargetTouchesOnlyItsOwnStacks(t *testing.T) {
+	s := startAsComponent(t)
+	s.Deploy(files{"net/main.tf": resource("router", "1"), "dns/main.tf": holds("zone", "1")})
+	b := s.Open(files{"net/b.tf": resource("b", "1")})
+	s.Deploy(files{"dns/more.tf": s.CloudFile("record", "x")})
+	s.WriteCloud("record", "edited by hand")
+	dir := s.Checkout(b.Info().Source)
+	s.Git(dir, "merge", "--no-edit", "origin/"+s.Main)
+	s.Git(dir, "push")
+	_, err := s.GitLab.Pushed(s.Developer, b.IID)
+	must(t, err)
+	b.Plan().Want(0)
+	b.MergeBy(gitlabtest.FastForward, "").Run().Want(0)
+}
+
+func TestAFastForwardWithAnUndoneEditLeavesThatStackAlone(t *testing.T) {
+	s := startAsComponent(t)
+	dns := resource("zone", "1") + "resource \"local_file\" \"notes\" {\n  filename = \"notes.txt\"\n  content = \"x\"\n}\n"
+	s.Deploy(files{"net/main.tf": resource("router", "1"), "dns/main.tf": dns})
+	mr := s.Open(files{"net/a.tf": s.Journaled("a"), "dns/main.tf": dns + "# oops\n"}).Push(files{"dns/main.tf": dns})
+	mr.Plan().Want(0)
+	mr.MergeBy(gitlabtest.FastForward, "").Run().Want(0)
+}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
@@ -76,4 +77,27 @@ func TestShardsEndInOneCommentAndOneSetOfIssues(t *testing.T) {
 		wantEqual(t, issue.Title, issue.State, "opened")
 	}
 	wantEqual(t, "issues, with the one about the missing shard", len(s.GitLab.Issues()), 3)
+}
+
+func TestAnApplyBetweenTwoShardsRefusesNothing(t *testing.T) {
+	s := startAsComponent(t)
+	s.Deploy(files{"net/main.tf": resource("router", "1")})
+	first := reviewed(s, files{"net/a.tf": s.Journaled("a")}).Merge()
+	b := s.Open(files{"net/b.tf": s.Journaled("b")})
+	p := b.Pipeline()
+	one := p.Run(sandbox.Shard(1, 2)).Want(0)
+	first.Run().Want(0)
+	two := p.Run(sandbox.Shard(2, 2)).Want(0)
+	p.Publish([]sandbox.Result{one, two}).Want(0)
+	b.Merge().Run().Want(0)
+}
+
+func TestAStackIsInOneShardWithAllItsUpstreams(t *testing.T) {
+	s := startAsComponent(t)
+	s.Deploy(files{"a/main.tf": resource("x", "1") + output("v", `"a"`)})
+	mr := s.Open(files{"a/main.tf": resource("x", "2") + output("v", `"a"`), "b/main.tf": resource("y", "1") + output("v", `"b"`),
+		"c/main.tf": reads(s, "a") + strings.Replace(reads(s, "b"), `"up"`, `"b"`, 1) + holds("s", "data.terraform_remote_state.b.outputs.v")})
+	mr.Plan().Want(0)
+	published, _ := mr.Pipeline().RunShards(2)
+	published.Want(0)
 }

@@ -123,6 +123,15 @@ func TestThreeStepsLeadToTheFirstCommentAndASecondSetupToCommands(t *testing.T) 
 	wantText(t, jobs[len(jobs)-1].Log(), "is not the one that setup uploaded")
 }
 
+func TestTheMergeRequestThatInstallsGetsACommentWithNoOtherChange(t *testing.T) {
+	i := startInstall(t, sandbox.Options{Files: files{"net/main.tf": resource("router", "1")}})
+	i.init().Want(0)
+	i.setup().Want(0)
+	mr := i.Open(i.written())
+	wantList(t, "jobs", i.plan(mr), "staging:plan")
+	wantText(t, mr.LastPlan(), "terraform_data.router", "There is no state yet", "A merge does not apply this plan")
+}
+
 func TestAJobWithNoBinarySaysToRunSetup(t *testing.T) {
 	i := startInstall(t, sandbox.Options{})
 	i.init().Want(0)
@@ -184,6 +193,10 @@ func TestEnvironmentsFoldersAreRefusedUntilInitHasRun(t *testing.T) {
 
 	i := install{s, t, s.Checkout(s.Main)}
 	i.init().Want(0)
-	s.Deploy(files{".tofubot.yml": i.written()[".tofubot.yml"]}, sandbox.Env("dev"))
+	s.Always(sandbox.Env("dev"))
+	mr = reviewed(s, files{".tofubot.yml": i.written()[".tofubot.yml"]})
+	wantText(t, mr.LastPlan(), "A merge does not apply this plan")
+	mr.Merge().Run().Want(1)
+	mr.Command("/apply").Want(0)
 	wantEqual(t, "dev and prod", s.ReadCloud("dev")+","+s.ReadCloud("prod"), "1,")
 }

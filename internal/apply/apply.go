@@ -163,7 +163,7 @@ func (r *run) markClean(ctx context.Context, t Target, plan report.Stack, seen l
 
 func (r *run) work(t Target) ledger.Work {
 	return ledger.Work{
-		Stack: t.Stack.Name, Status: t.Status, State: stack.Address{Bucket: t.Stack.Backend.Bucket, Key: t.Stack.Backend.Key},
+		Stack: t.Stack.Name, Status: t.Status, State: t.Stack.Backend.Address(),
 		Origin: r.Origin, OpenMR: r.OpenMR, Threads: t.Threads, Job: r.Env.JobID, JobURL: r.Env.JobURL, At: r.Now(),
 	}
 }

@@ -1,8 +1,11 @@
 package checkout
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"path"
 	"slices"
 
@@ -30,6 +33,15 @@ func (r *Reader) formerSettings(ctx context.Context, environment, commit string)
 // on, or empty for the first; after is its result, or empty for the tree.
 func (r *Reader) Affected(ctx context.Context, t *Tree, before, after string, changed []string) (map[string][]string, error) {
 	reasons := t.Stacks.Affected(changed)
+	if before != "" && slices.Contains(changed, config.OwnCIFile) {
+		if installs, err := r.lacksJobs(ctx, t, before); err != nil {
+			return nil, err
+		} else if installs {
+			for _, s := range t.Stacks.Stacks {
+				reasons[s.Name] = append(reasons[s.Name], config.OwnCIFile+" gives it its first jobs")
+			}
+		}
+	}
 	if !slices.Contains(changed, config.FileName) || before == "" {
 		return reasons, nil
 	}
@@ -45,11 +57,24 @@ func (r *Reader) Affected(ctx context.Context, t *Tree, before, after string, ch
 		_, was := old.Stacks[s.Name]
 		_, is := current.Stacks[s.Name]
 		added := !was && !old.Selects(s.Dir) && (is || current.Selects(s.Dir))
-		if !valid || added || stack.Fingerprint(old, s.Name) != stack.Fingerprint(current, s.Name) {
+		// Until the settings say which folders an environment has, those that name one are refused.
+		placed := len(old.Include)+len(old.Exclude) == 0 && len(current.Include)+len(current.Exclude) > 0 && stack.NamedEnvironments([]string{s.Dir})[s.Dir].Name != ""
+		if !valid || added || placed || stack.Fingerprint(old, s.Name) != stack.Fingerprint(current, s.Name) {
 			reasons[s.Name] = append(reasons[s.Name], "its settings in "+config.FileName+" changed")
 		}
 	}
 	return reasons, nil
+}
+
+// lacksJobs tells an install from an upgrade, which makes no stack due.
+func (r *Reader) lacksJobs(ctx context.Context, t *Tree, commit string) (bool, error) {
+	for _, file := range []string{config.OwnCIFile, cmp.Or(t.Stacks.Layout.CIFile, config.ProjectCIFile)} {
+		content, err := r.Repo.Show(ctx, commit, file)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) || bytes.Contains(content, []byte("tofubot")) {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 // Concerns reports whether a head that cannot be merged into a tree has anything to do with any stack.

@@ -11,6 +11,12 @@ import (
 // JobsBranch is where the pipelines of comments and schedules run. It holds none of the project's files.
 const JobsBranch = "tofubot-jobs"
 
+// OwnCIFile holds tofubot's jobs, and ProjectCIFile includes it, unless the project's settings name another.
+const (
+	OwnCIFile     = ".gitlab/tofubot.yml"
+	ProjectCIFile = ".gitlab-ci.yml"
+)
+
 // The descriptions by which the CI file tells its schedules from the project's others.
 const (
 	DriftSchedule   = "tofubot drift"

@@ -19,7 +19,7 @@ type Settings struct {
 	Files            map[string]string `yaml:"files"             help:"Secret files that git ignores: a repository path, and the file-type CI variable that holds it."`
 	Workspace        string            `yaml:"workspace"         help:"The workspace to select."`
 	Backend          map[string]any    `yaml:"backend"           help:"S3 backend settings for stacks whose own block is missing, or lacks its bucket or key."`
-	Store            string            `yaml:"store"             help:"A name for the S3 service. Environments with different names may use the same bucket and key."`
+	Store            string            `yaml:"store"             help:"A name for the service that keeps the states. Environments with different names may use the same address."`
 	Parallelism      int               `yaml:"parallelism"       help:"How many stacks run side by side. Default: 16."`
 	IgnoreAttributes []string          `yaml:"ignore_attributes" help:"ADDRESS.ATTRIBUTE patterns whose values differ on every plan and are not compared with the review."`
 	Apply            Apply             `yaml:"apply"             help:"Who may apply, and when."`

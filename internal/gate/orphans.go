@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -17,13 +18,23 @@ func FromEmpty(plan report.Stack, startsEmpty, mayStartEmpty bool) []report.Refu
 	return []report.Refusal{report.Refuse(report.StartsEmpty)}
 }
 
+// TakenAway fails the job of a force push that took whole stacks off the branch, since no plan can show what that leaves behind.
+func TakenAway(orphans []ledger.Orphan, forced bool) error {
+	for _, o := range orphans {
+		if forced && o.Lost {
+			return fmt.Errorf("a force push took the applied stack %s off the branch, and its resources still exist; bring its code back, and destroy it if it is not wanted", o.Name)
+		}
+	}
+	return nil
+}
+
 // SharedWith refuses a state that another environment's ledger names. It catches the environments that
 // .tofubot.yml does not list.
 func SharedWith(others map[string]ledger.Ledger, state stack.Address) []report.Refusal {
 	for _, environment := range slices.Sorted(maps.Keys(others)) {
 		for _, e := range others[environment].Stacks {
 			if e.Key != "" && e.State() == state && e.Inputs != "" {
-				return []report.Refusal{report.Refuse(report.StateTaken, "environment", environment, "key", e.Key)}
+				return []report.Refusal{report.Refuse(report.StateTaken, "environment", environment, "key", e.Key, "backend", e.Backend)}
 			}
 		}
 	}
@@ -34,7 +45,7 @@ func SharedWith(others map[string]ledger.Ledger, state stack.Address) []report.R
 func Moved(plan report.Stack, startsEmpty bool, orphans []ledger.Orphan) []report.Refusal {
 	var refusals []report.Refusal
 	for _, o := range orphans {
-		if startsEmpty && o.Unreadable == "" && (o.Name == plan.Path || o.RenamedTo == plan.Path || rebuilds(plan, o.Contents.Addresses)) {
+		if startsEmpty && o.Unreadable == "" && o.State.Backend == "" && (o.Name == plan.Path || o.RenamedTo == plan.Path || rebuilds(plan, o.Contents.Addresses)) {
 			refusals = append(refusals, report.Refuse(report.StateMoved, "stack", plan.Path, "from", o.Name, "key", o.State.Key))
 		}
 	}

@@ -19,7 +19,8 @@ func (r *Repo) Checkout(ctx context.Context, commit string) error {
 	if err != nil {
 		return err
 	}
-	return r.fill(ctx)
+	r.failures = map[string]string{}
+	return r.fill(ctx, r, "")
 }
 
 func (r *Repo) move(ctx context.Context, from, to string) error {
@@ -33,6 +34,9 @@ func (r *Repo) move(ctx context.Context, from, to string) error {
 	}
 	if at := slices.IndexFunc(edited, func(file string) bool { return slices.Contains(changed, file) }); at >= 0 {
 		return fmt.Errorf("this job has edited %s, and checking out the tree to plan would undo that; run `tofubot checkout` before the step that edits it", edited[at])
+	}
+	if err := r.clearFormerSubmodules(ctx, to); err != nil {
+		return err
 	}
 	if len(modified) == 0 {
 		_, err = r.run(ctx, "checkout", "--quiet", "--force", "--detach", to, "--")

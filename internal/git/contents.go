@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -45,36 +44,52 @@ func (r *Repo) List(ctx context.Context) (l Listing, err error) {
 	slices.Sort(l.Files)
 	slices.Sort(l.Uncommitted)
 	l.Files, l.Missing = slices.Compact(l.Files), map[string]string{}
-	submodules, pointers, err := r.unfilled(ctx, l.Files)
-	for _, dir := range submodules {
-		l.Missing[dir] = cmp.Or(r.failures[dir], "It is a submodule. Run git submodule update --init --recursive.")
-	}
+	return l, r.findMissing(ctx, r, "", l.Missing)
+}
+
+// findMissing adds the submodules that are not at their commits, and the LFS files that are only pointers, of r or a repository within it.
+func (r *Repo) findMissing(ctx context.Context, within *Repo, prefix string, missing map[string]string) error {
+	submodules, pointers, err := within.contents(ctx)
 	for _, file := range pointers {
-		l.Missing[file] = cmp.Or(r.failures[file], "It is a Git LFS pointer. Run git lfs pull.")
+		missing[prefix+file] = cmp.Or(r.failures[prefix+file], "It is a Git LFS pointer. Run git lfs pull.")
 	}
-	return l, err
+	for _, s := range submodules {
+		if !s.filled {
+			missing[prefix+s.dir] = cmp.Or(r.failures[prefix+s.dir], "It is a submodule. Run git submodule update --init --recursive.")
+		} else if err == nil {
+			err = r.findMissing(ctx, s.Repo, prefix+s.dir+"/", missing)
+		}
+	}
+	return err
 }
 
-// unfilled lists the submodules that are not at their commits, and the LFS files that are only pointers.
-func (r *Repo) unfilled(ctx context.Context, files []string) (submodules, pointers []string, err error) {
-	if submodules, err = r.unfilledSubmodules(ctx); err != nil || !slices.ContainsFunc(files, func(file string) bool { return path.Base(file) == ".gitattributes" }) {
-		return submodules, nil, err
+type submodule struct {
+	*Repo
+	dir string
+	// cloned is set if it has a repository, and filled if that is at its commit.
+	cloned, filled bool
+}
+
+// contents goes by the index, since .gitmodules may lack a submodule.
+func (r *Repo) contents(ctx context.Context) (submodules []submodule, pointers []string, err error) {
+	entries, err := r.fields(ctx, "ls-files", "-z", "--stage")
+	hasAttributes := false
+	for _, entry := range entries {
+		stage, file, _ := strings.Cut(entry, "\t")
+		if hasAttributes = hasAttributes || path.Base(file) == ".gitattributes"; !strings.HasPrefix(stage, submoduleMode) {
+			continue
+		}
+		s := submodule{Repo: &Repo{Root: filepath.Join(r.Root, file)}, dir: file}
+		if _, err := os.Lstat(filepath.Join(s.Root, ".git")); err == nil {
+			head, _ := s.line(ctx, "rev-parse", "HEAD") // one that is damaged is not filled
+			s.cloned, s.filled = true, head == strings.Fields(stage)[1]
+		}
+		submodules = append(submodules, s)
 	}
-	pointers, err = r.pointers(ctx)
+	if err == nil && hasAttributes {
+		pointers, err = r.pointers(ctx)
+	}
 	return submodules, pointers, err
-}
-
-var submoduleStatus = regexp.MustCompile(`(?m)^[-+U][0-9a-f]+ (.*?)(?: \(.*\))?$`)
-
-func (r *Repo) unfilledSubmodules(ctx context.Context) (dirs []string, err error) {
-	if _, err := os.Stat(filepath.Join(r.Root, ".gitmodules")); err != nil {
-		return nil, nil // then there are none
-	}
-	status, err := r.run(ctx, "submodule", "status", "--recursive")
-	for _, match := range submoduleStatus.FindAllStringSubmatch(status, -1) {
-		dirs = append(dirs, match[1])
-	}
-	return dirs, err
 }
 
 func (r *Repo) largeFiles(ctx context.Context) ([]string, error) {
@@ -93,36 +108,63 @@ func (r *Repo) pointers(ctx context.Context) ([]string, error) {
 	}), err
 }
 
-// fill fetches the submodules and the LFS files. One that cannot be fetched fails only the stacks that read it.
-func (r *Repo) fill(ctx context.Context) error {
-	submodules, err := r.unfilledSubmodules(ctx)
-	if err != nil {
-		return err
-	}
-	r.failures = map[string]string{}
-	if len(submodules) > 0 {
-		// git goes on after one that it cannot clone, but then checks none out.
-		declared, _ := r.fields(ctx, "config", "-z", "--file", ".gitmodules", "--get-regexp", `^submodule\..*\.path$`)
-		for _, entry := range declared {
-			_, dir, _ := strings.Cut(entry, "\n")
-			if _, err := r.run(ctx, "submodule", "--quiet", "update", "--init", "--checkout", "--recursive", "--", dir); err != nil {
-				r.failures[dir] = "It is a submodule that could not be fetched. Give it a relative URL, and add this project to its job token allowlist. " + err.Error()
-			}
+// fill fetches the submodules and the LFS files of r, or of a repository within it. One that cannot be
+// fetched fails only the stacks that read it.
+func (r *Repo) fill(ctx context.Context, within *Repo, prefix string) error {
+	submodules, pointers, err := within.contents(ctx)
+	for _, s := range submodules {
+		if failure := r.update(ctx, within, s); failure != nil {
+			r.failures[prefix+s.dir] = "It is a submodule that could not be fetched. It needs a relative URL in .gitmodules, and this project in its job token allowlist. " + failure.Error()
+		} else if err == nil {
+			err = r.fill(ctx, s.Repo, prefix+s.dir+"/")
 		}
 	}
-	pointers, err := r.pointers(ctx)
 	if err != nil || len(pointers) == 0 {
 		return err
 	}
 	why := "It is in Git LFS, and this job has no git-lfs. Add git-lfs to the job's image."
 	if _, err := exec.LookPath("git-lfs"); err == nil {
-		_, err = r.do(ctx, call{args: []string{"lfs", "pull"}, settings: withLFS})
+		_, err = within.do(ctx, call{args: []string{"lfs", "pull"}, settings: withLFS})
 		why = fmt.Sprint("It is in Git LFS, and git-lfs did not fetch it. Check lfs.fetchexclude, and that the file was pushed. ", cmp.Or(err, errors.New("")))
 	}
 	for _, file := range pointers {
-		r.failures[file] = strings.TrimSpace(why)
+		r.failures[prefix+file] = strings.TrimSpace(why)
 	}
 	return nil
+}
+
+func (r *Repo) update(ctx context.Context, within *Repo, s submodule) error {
+	if s.filled {
+		return nil
+	}
+	// The address that it was cloned from may hold an earlier job's token.
+	if _, err := within.run(ctx, "submodule", "--quiet", "sync", "--", s.dir); err != nil {
+		return err
+	}
+	_, err := within.run(ctx, slices.Concat([]string{"submodule", "--quiet", "update", "--init", "--checkout"}, r.forceIfReused(ctx), []string{"--", s.dir})...)
+	return err
+}
+
+// forceIfReused lets git undo the edits that an earlier job left in a submodule. The runner does not.
+func (r *Repo) forceIfReused(ctx context.Context) []string {
+	if note, _ := r.Recall(ctx); note != "" {
+		return []string{"--force"}
+	}
+	return nil
+}
+
+// clearFormerSubmodules empties those that a commit lacks, since git would leave their files in place.
+func (r *Repo) clearFormerSubmodules(ctx context.Context, commit string) error {
+	submodules, _, err := r.contents(ctx)
+	for _, s := range submodules {
+		if !s.cloned || err != nil {
+			continue
+		}
+		if entry, _ := r.line(ctx, "ls-tree", commit, "--", s.dir); !strings.HasPrefix(entry, submoduleMode) {
+			_, err = r.run(ctx, slices.Concat([]string{"submodule", "--quiet", "deinit"}, r.forceIfReused(ctx), []string{"--", s.dir})...)
+		}
+	}
+	return err
 }
 
 var withLFS = []string{"-c", "filter.lfs.process=git-lfs filter-process", "-c", "filter.lfs.clean=git-lfs clean -- %f", "-c", "filter.lfs.smudge=git-lfs smudge -- %f"}

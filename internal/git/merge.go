@@ -33,10 +33,17 @@ func (r *Repo) Merge(ctx context.Context, tip, head string) (merged string, conf
 	if _, err := side.run(ctx, "read-tree", tip); err != nil {
 		return "", nil, err
 	}
+	// A filter that before_script has set up, such as git-crypt's, would not find its key from there.
+	filters, _ := r.fields(ctx, "config", "-z", "--name-only", "--get-regexp", `^filter\.`)
+	var noFilters []string
+	for _, setting := range filters {
+		noFilters = append(noFilters, "-c", setting+"=")
+	}
 	const date = "2000-01-01T00:00:00Z"
 	if _, err := side.do(ctx, call{
-		args: []string{"merge", "--quiet", "--no-ff", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", "--no-autostash", "--message", "Merge " + head, head},
-		env:  []string{"GIT_AUTHOR_DATE=" + date, "GIT_COMMITTER_DATE=" + date},
+		settings: noFilters,
+		args:     []string{"merge", "--quiet", "--no-ff", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", "--no-autostash", "--message", "Merge " + head, head},
+		env:      []string{"GIT_AUTHOR_DATE=" + date, "GIT_COMMITTER_DATE=" + date},
 	}); err != nil {
 		if conflicts, _ = side.fields(ctx, "diff", "-z", "--name-only", "--diff-filter=U"); len(conflicts) == 0 {
 			return "", nil, err

@@ -67,6 +67,16 @@ func (h *History) LeftBehind(ctx context.Context, t *checkout.Tree, c Change, ol
 		for _, name := range c.Ledger.HeldBy(c.MergeRequest) {
 			former[name] = c.Ledger.Stacks[name]
 		}
+		// A stack also ends when another begins to call it as a module, which deletes no file.
+		for name, e := range c.Ledger.Stacks {
+			if _, known := former[name]; !known && t.Stacks.Others[name] != "" && e.Commit == c.Ledger.Commit && len(c.Reasons) > 0 {
+				former[name] = e
+			}
+		}
+		for name, e := range former {
+			e.Empty = c.Ledger.Stacks[name].Empty
+			former[name] = e
+		}
 	}
 	if older {
 		if entries, err = h.Unheld(ctx, t, c.Ledger); err != nil {
@@ -82,7 +92,7 @@ func (h *History) LeftBehind(ctx context.Context, t *checkout.Tree, c Change, ol
 }
 
 // Outlook returns what would meet one of the change's stacks at the apply.
-func (h *History) Outlook(ctx context.Context, t *checkout.Tree, c Change, s *stack.Stack, startsEmpty bool, orphans []ledger.Orphan) (gate.Outlook, error) {
+func (h *History) Outlook(ctx context.Context, t *checkout.Tree, c Change, s *stack.Stack, startsEmpty bool, orphans, removed []ledger.Orphan) (gate.Outlook, error) {
 	o := gate.Outlook{MergeRequest: c.MergeRequest, Touched: len(c.Reasons[s.Name]) > 0, Orphans: orphans, Guardrails: t.Settings.Guardrails, StartsEmpty: startsEmpty}
 	if c.MergeRequest == 0 {
 		return o, nil
@@ -92,11 +102,10 @@ func (h *History) Outlook(ctx context.Context, t *checkout.Tree, c Change, s *st
 	if !startsEmpty {
 		return o, nil
 	}
-	o.Entry.Commit = cmp.Or(o.Entry.Commit, t.Base)
-	added, err := h.added(ctx, t, s, o.Entry)
+	added, err := h.added(ctx, t, s, c.Ledger, cmp.Or(o.Entry.Commit, t.Base))
 	if errors.Is(err, git.ErrUnknown) {
 		added, err = false, nil
 	}
-	o.MayStartEmpty = o.Entry.MayStartEmpty(stack.Address{Bucket: s.Backend.Bucket, Key: s.Backend.Key}, added)
+	o.MayStartEmpty = o.Entry.MayStartEmpty(s.Backend.Address(), added) && len(removed) == 0
 	return o, err
 }

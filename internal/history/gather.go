@@ -16,19 +16,22 @@ import (
 // gathering keeps what is the same for all the stacks whose entries have one commit.
 type gathering struct {
 	*History
-	tree  *checkout.Tree
-	lines map[string]ledger.Line
-	since map[string]commitsSince
+	tree   *checkout.Tree
+	ledger ledger.Ledger
+	lines  map[string]ledger.Line
+	since  map[string]commitsSince
 }
 
 type commitsSince struct {
 	all     []git.Commit
 	byStack map[string][]git.Commit
+	// inAll holds the stacks that they affect when taken as one change.
+	inAll map[string][]string
 }
 
 // Gather returns the facts about a commit of the branch that a ledger is assessed by.
 func (h *History) Gather(ctx context.Context, t *checkout.Tree, l ledger.Ledger) (f ledger.Facts, err error) {
-	g := &gathering{History: h, tree: t, lines: map[string]ledger.Line{}, since: map[string]commitsSince{}}
+	g := &gathering{History: h, tree: t, ledger: l, lines: map[string]ledger.Line{}, since: map[string]commitsSince{}}
 	f = ledger.Facts{Commit: t.Commit, Stacks: map[string]ledger.StackFacts{}}
 	line, err := g.line(ctx, l.Commit)
 	if err != nil {
@@ -50,6 +53,11 @@ func (h *History) Gather(ctx context.Context, t *checkout.Tree, l ledger.Ledger)
 	if f.Orphans, err = h.States.Orphans(ctx, t, entries); err != nil {
 		return f, err
 	}
+	for i, o := range f.Orphans {
+		if f.Orphans[i].Lost = g.lines[o.Commit] == ledger.Rewritten; o.Unmerged == 0 {
+			f.Orphans[i].Merged = l.Stacks[o.Name].Hold.MergeRequest
+		}
+	}
 	inputs, err := h.trees.Inputs(ctx, t)
 	for _, s := range t.Stacks.Stacks {
 		if err == nil {
@@ -61,7 +69,7 @@ func (h *History) Gather(ctx context.Context, t *checkout.Tree, l ledger.Ledger)
 
 func (g *gathering) stack(ctx context.Context, s *stack.Stack, e ledger.Entry, inputs string) (f ledger.StackFacts, err error) {
 	if f.Inputs = inputs; len(s.Broken) == 0 {
-		f.State = stack.Address{Bucket: s.Backend.Bucket, Key: s.Backend.Key}
+		f.State = s.Backend.Address()
 	}
 	if f.Holder, err = g.Holder(ctx, e.Hold, g.tree.Commit); err != nil {
 		return f, err
@@ -80,10 +88,35 @@ func (g *gathering) stack(ctx context.Context, s *stack.Stack, e ledger.Entry, i
 	if err != nil {
 		return f, err
 	}
-	if f.Merges, err = g.merges(ctx, g.tree.Branch, commits); err == nil && len(f.Merges) > 0 && len(e.Applies) == 0 && f.Line == ledger.Earlier {
-		f.Added, err = g.added(ctx, g.tree, s, e)
+	if f.Merges, err = g.merges(ctx, g.tree.Branch, commits); err != nil || len(f.Merges) == 0 || f.Line != ledger.Earlier {
+		return f, err
+	}
+	if undone, err := g.undone(ctx, s, e, f.Merges); err != nil || undone {
+		f.Merges = nil
+		return f, err
+	}
+	if len(e.Applies) == 0 {
+		f.Added, err = g.added(ctx, g.tree, s, g.ledger, e.Commit, append(commits[0].Parents, "")[0])
 	}
 	return f, err
+}
+
+// undone reports whether one merge request's commits touch a stack only on their way: a fast-forward brings each of them.
+func (g *gathering) undone(ctx context.Context, s *stack.Stack, e ledger.Entry, merges []ledger.Merge) (bool, error) {
+	since := g.since[e.Commit]
+	if len(merges) > 1 || merges[0].MergeRequest == 0 || e.Commit == "" || len(since.all) < 2 || len(e.FormerNames) > 0 {
+		return false, nil
+	}
+	if since.inAll == nil {
+		changes, err := g.trees.Repo.Changed(ctx, e.Commit, g.tree.Commit)
+		if err == nil {
+			since.inAll, err = g.trees.Affected(ctx, g.tree, e.Commit, g.tree.Commit, git.Paths(changes))
+		}
+		if g.since[e.Commit] = since; err != nil {
+			return false, err
+		}
+	}
+	return len(since.inAll[s.Name]) == 0, nil
 }
 
 // commitsOf returns those that the entry's commit lacks, and that touch the stack under any of its names.
@@ -158,22 +191,27 @@ func (g *gathering) line(ctx context.Context, commit string) (line ledger.Line, 
 	return ledger.Later, nil
 }
 
-// added reports whether an entry's commit lacked its stack, and none of the stacks that it had has left its
-// state since. That counts even where the state is empty or out of sight: the stack may be the same one, moved.
-func (h *History) added(ctx context.Context, t *checkout.Tree, s *stack.Stack, e ledger.Entry) (bool, error) {
-	if e.Commit == "" {
-		return true, nil
+// added reports whether some earlier commits all lacked a stack, and none of the stacks that they had is gone with
+// its state. That counts even where the state is missing or out of sight: the stack may be the same one, moved.
+func (h *History) added(ctx context.Context, t *checkout.Tree, s *stack.Stack, l ledger.Ledger, earlier ...string) (bool, error) {
+	dirs := append([]string{s.Dir}, l.Stacks[s.Name].FormerNames...)
+	gone := func(old *stack.Stack) bool {
+		return t.Stacks.Get(old.Name) == nil && !t.Stacks.Keeps(old) && !l.Stacks[old.Name].Empty
 	}
-	folders, err := h.trees.FoldersWithCode(ctx, e.Commit)
-	if err != nil || slices.ContainsFunc(append([]string{s.Dir}, e.FormerNames...), func(dir string) bool { return folders[dir] }) {
-		return false, err
+	for _, commit := range slices.DeleteFunc(slices.Compact(earlier), func(commit string) bool { return commit == "" }) {
+		folders, err := h.trees.FoldersWithCode(ctx, commit)
+		if err != nil || slices.ContainsFunc(dirs, func(dir string) bool { return folders[dir] }) {
+			return false, err
+		}
+		changes, err := h.trees.Repo.Changed(ctx, commit, t.Commit)
+		if err != nil {
+			return false, err
+		}
+		if former, err := h.trees.FormerStacks(ctx, t, commit, changes); err != nil || slices.ContainsFunc(former, gone) {
+			return false, err
+		}
 	}
-	changes, err := h.trees.Repo.Changed(ctx, e.Commit, t.Commit)
-	if err != nil {
-		return false, err
-	}
-	former, err := h.trees.FormerStacks(ctx, t, e.Commit, changes)
-	return !slices.ContainsFunc(former, func(old *stack.Stack) bool { return !t.Stacks.Keeps(old) }), err
+	return true, nil
 }
 
 // WithMergeRequest returns the statuses at the tip, as they are once an open merge request is merged

@@ -33,14 +33,20 @@ func (h *History) BeforePush(ctx context.Context) (string, error) {
 
 // OwnMergeRequest returns the one whose merge started this pipeline, or 0. A force push may end at an old merge.
 func (h *History) OwnMergeRequest(ctx context.Context) (int64, error) {
-	env := h.job.Env
-	if strings.Trim(env.Before, "0") != "" {
-		if forward, err := h.trees.Repo.IsAncestor(ctx, env.Before, env.Commit); err != nil || !forward {
-			return 0, err
-		}
+	if forced, err := h.Forced(ctx); err != nil || forced {
+		return 0, err
 	}
-	mr, err := h.mergedAs(ctx, env.Branch, env.Commit)
+	mr, err := h.mergedAs(ctx, h.job.Env.Branch, h.job.Env.Commit)
 	return mr.IID, err
+}
+
+// Forced reports whether a force push started this pipeline.
+func (h *History) Forced(ctx context.Context) (bool, error) {
+	if strings.Trim(h.job.Env.Before, "0") == "" {
+		return false, nil
+	}
+	forward, err := h.trees.Repo.IsAncestor(ctx, h.job.Env.Before, h.job.Env.Commit)
+	return !forward, err
 }
 
 // FirstLedger returns the ledger to begin an environment with. All up to start, or to a little earlier, is taken as applied.
@@ -66,7 +72,7 @@ func (h *History) FormerEntries(ctx context.Context, t *checkout.Tree, commit st
 	entries := map[string]ledger.Entry{}
 	stacks, err := h.trees.FormerStacks(ctx, t, commit, changes)
 	for _, s := range stacks {
-		entries[s.Name] = ledger.Entry{Bucket: s.Backend.Bucket, Key: s.Backend.Key, Commit: commit}
+		entries[s.Name] = ledger.Entry{Commit: commit}.At(s.Backend.Address())
 	}
 	return entries, err
 }

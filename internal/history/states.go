@@ -80,7 +80,7 @@ func (s *States) OtherLedgers(ctx context.Context, t *checkout.Tree) (map[string
 
 // Of opens the state that a stack's last apply worked on. The tree need not have the stack.
 func (s *States) Of(ctx context.Context, t *checkout.Tree, name string, e ledger.Entry) (backend.State, error) {
-	if current := t.Stacks.Get(name); current != nil && current.Backend.Key != "" {
+	if current := t.Stacks.Get(name); current != nil && current.Backend.Key != "" && e.Backend == "" {
 		b := current.Backend
 		b.Bucket, b.Key = cmp.Or(e.Bucket, b.Bucket), cmp.Or(e.Key, b.Key)
 		return s.Backends.State(b)
@@ -89,7 +89,7 @@ func (s *States) Of(ctx context.Context, t *checkout.Tree, name string, e ledger
 }
 
 func (s *States) former(ctx context.Context, t *checkout.Tree, at stack.Address) (backend.State, error) {
-	if at.Key == "" {
+	if at.Bucket == "" {
 		return backend.Opaque{}, nil
 	}
 	place, _ := t.LedgerPlace()
@@ -105,10 +105,17 @@ func (s *States) Orphans(ctx context.Context, t *checkout.Tree, entries map[stri
 	var found []ledger.Orphan
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		e, current := entries[name], t.Stacks.Get(name)
-		if e.Bucket == "" || e.Key == "" || used[e.State()] || current != nil && len(current.Broken) > 0 {
+		if e.Key == "" || used[e.State()] || current != nil && len(current.Broken) > 0 {
 			continue
 		}
-		o := ledger.Orphan{Name: name, State: e.State(), Unmerged: e.Hold.MergeRequest}
+		o := ledger.Orphan{Name: name, State: e.State(), Commit: e.Commit, Unmerged: e.Hold.MergeRequest}
+		// Only the tool can look into another backend. A stack that is still there may have had its state migrated.
+		if e.Backend != "" {
+			if current == nil && !e.Empty {
+				found = append(found, o)
+			}
+			continue
+		}
 		state, err := s.former(ctx, t, o.State)
 		if err == nil {
 			o.Contents, err = state.Resources(ctx)

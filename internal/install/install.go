@@ -15,9 +15,9 @@ import (
 
 const (
 	// RootFile is the project's CI file, unless its settings name another.
-	RootFile = ".gitlab-ci.yml"
+	RootFile = config.ProjectCIFile
 	// OwnFile includes the component for each environment. It is all that the jobs branch runs.
-	OwnFile = ".gitlab/tofubot.yml"
+	OwnFile = config.OwnCIFile
 	// ComponentFile is the project's copy of the component, since its bot can read no other private project.
 	ComponentFile = ".gitlab/tofubot-component.yml"
 )

@@ -21,7 +21,7 @@ type Facts struct {
 // StackFacts are those about one stack of the commit.
 type StackFacts struct {
 	Inputs string
-	// State is zero for a stack that is broken, or not in S3.
+	// State is zero for a stack that is broken, or whose code does not tell.
 	State stack.Address
 	// Line says where the entry's commit lies, and BegunLater whether its unfinished apply was of a newer one.
 	Line       Line
@@ -82,18 +82,28 @@ type Orphan struct {
 	Contents backend.Contents
 	// Unreadable says why nothing is known of its contents.
 	Unreadable string
-	// Unmerged is the merge request that applied the stack and was never merged, if any.
-	Unmerged int64
+	// Commit is the last that had the stack, and Lost is set if a force push has taken that off the branch.
+	Commit string
+	Lost   bool
+	// Unmerged is the merge request that applied the stack and was never merged, and Merged one that did and was.
+	Unmerged, Merged int64
 	// RenamedTo is the folder that git says the stack's files went to.
 	RenamedTo string
 }
 
 // Warning tells of the resources that the stack leaves behind.
 func (o Orphan) Warning() report.Finding {
-	if o.Unreadable != "" {
+	if o.State.Backend != "" {
+		return report.Find(report.Warning, report.StackRemoved, "stack", o.Name, "backend", o.State.Backend)
+	} else if o.Unreadable != "" {
 		return report.Find(report.Warning, report.StateOutOfReach, "stack", o.Name).Showing(o.Unreadable)
 	}
 	return report.Find(report.Warning, report.StackRemoved, "stack", o.Name, "key", o.State.Key).Listing(o.Contents.Addresses)
+}
+
+// cameWith reports whether the state was left by the merges that a stack has yet to get, which may have moved its resources there.
+func (o Orphan) cameWith(e Entry, merges []Merge) bool {
+	return o.Commit == e.Commit || o.Merged != 0 && slices.ContainsFunc(merges, func(m Merge) bool { return m.MergeRequest == o.Merged })
 }
 
 // Status is where one stack stands at a commit.
@@ -126,14 +136,17 @@ func Assess(l Ledger, f Facts) map[string]Status {
 	statuses := map[string]Status{}
 	for name, facts := range f.Stacks {
 		_, known := l.Stacks[name]
-		statuses[name] = assess(l.EntryOf(name), facts, f.Commit, !known || l.Format == 0)
+		e := l.EntryOf(name)
+		s := assess(e, facts, f.Commit, !known || l.Format == 0)
+		s.MayStartEmpty = s.MayStartEmpty && !slices.ContainsFunc(f.Orphans, func(o Orphan) bool { return o.cameWith(e, s.Unapplied) })
+		statuses[name] = s
 	}
 	return statuses
 }
 
 func assess(e Entry, f StackFacts, commit string, neverSeen bool) Status {
 	if e.Key == "" {
-		e.Bucket, e.Key = f.State.Bucket, f.State.Key
+		e = e.At(f.State)
 	}
 	s := Status{Entry: e, Inputs: f.Inputs, Commit: commit, Holder: f.Holder, Running: f.Running}
 	s.MayStartEmpty = e.MayStartEmpty(f.State, f.Added)
@@ -165,7 +178,7 @@ func assess(e Entry, f StackFacts, commit string, neverSeen bool) Status {
 
 // MayStartEmpty reports whether an empty state at an address cannot mean that the stack's resources are in another.
 func (e Entry) MayStartEmpty(state stack.Address, added bool) bool {
-	return e.Empty && e.Bucket == state.Bucket && (e.Key == state.Key || state.Bucket == "") || added && len(e.Applies) == 0
+	return e.Empty && e.Bucket == state.Bucket && (e.State() == state || e.Key == "" || state.Key == "") || added && len(e.Applies) == 0
 }
 
 // withHolder counts the merge of a holder that took its change back. That merge touches none of the

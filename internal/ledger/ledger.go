@@ -28,8 +28,10 @@ type Ledger struct {
 
 // Entry is what the ledger knows of one stack.
 type Entry struct {
-	Bucket string `json:"bucket,omitempty"`
-	Key    string `json:"key,omitempty"`
+	// Backend is the state's, unless that is S3. Key is then a hash of its settings.
+	Backend string `json:"backend,omitempty"`
+	Bucket  string `json:"bucket,omitempty"`
+	Key     string `json:"key,omitempty"`
 	// FormerNames are those that the stack has had since Commit.
 	FormerNames []string `json:"former_names,omitempty"`
 	// Commit is the branch's newest commit whose changes to the stack are all applied.
@@ -126,8 +128,16 @@ type Message struct {
 // Unfinished reports whether an apply began whose end is not safely in the state.
 func (e Entry) Unfinished() bool { return e.Attempt.Status == report.Started || e.Rescue != "" }
 
-// State is where the stack's state was last seen, if that is in S3.
-func (e Entry) State() stack.Address { return stack.Address{Bucket: e.Bucket, Key: e.Key} }
+// State is where the stack's state was last seen. It is zero if the code did not tell.
+func (e Entry) State() stack.Address {
+	return stack.Address{Backend: e.Backend, Bucket: e.Bucket, Key: e.Key}
+}
+
+// At returns the entry with another state.
+func (e Entry) At(state stack.Address) Entry {
+	e.Backend, e.Bucket, e.Key = state.Backend, state.Bucket, state.Key
+	return e
+}
 
 // EntryOf gives a stack that the ledger does not know an entry from the newest commit that lacked it.
 func (l Ledger) EntryOf(name string) Entry {

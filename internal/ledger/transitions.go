@@ -28,18 +28,28 @@ func (l *Ledger) edit(name string, change func(*Entry)) {
 
 // Follow gives the entries of renamed stacks their names in a tree: a stack is the same as long as its state is.
 func (l *Ledger) Follow(stacks []*stack.Stack) {
-	names := stack.Names(stacks)
-	for _, former := range slices.Sorted(maps.Keys(l.Stacks)) {
-		e := l.Stacks[former]
-		i := slices.IndexFunc(stacks, func(s *stack.Stack) bool { return len(s.Broken) == 0 && s.Backend.Address() == e.State() })
-		if e.Key == "" || i < 0 || slices.Contains(names, former) {
-			continue
+	states, users, moves := map[string]stack.Address{}, map[stack.Address]string{}, map[string]string{}
+	for _, s := range slices.Backward(stacks) {
+		if states[s.Name] = (stack.Address{}); len(s.Broken) == 0 {
+			states[s.Name], users[s.Backend.Address()] = s.Backend.Address(), s.Name
 		}
-		// The new name may have an entry from before it was given the state, which says nothing unless it was applied.
-		if own := l.Stacks[names[i]]; own.Inputs == "" && own.Begun == "" && len(own.Applies) == 0 {
-			e.FormerNames = append(slices.DeleteFunc(slices.Clone(e.FormerNames), func(name string) bool { return name == names[i] }), former)
-			l.Stacks[names[i]] = e
-			delete(l.Stacks, former)
+	}
+	for former, e := range l.Stacks {
+		// A stack that has the name now keeps the entry, unless it is known to have another state.
+		if state, named := states[former]; e.Key != "" && users[e.State()] != "" && (!named || state.Key != "" && state != e.State()) {
+			moves[former] = users[e.State()]
+		}
+	}
+	for range len(moves) { // one may have to leave before another can take its name
+		for _, former := range slices.Sorted(maps.Keys(moves)) {
+			name, e := moves[former], l.Stacks[former]
+			// The new name may have an entry from before it was given the state, which says nothing unless it was applied.
+			if own := l.Stacks[name]; own.Inputs == "" && own.Begun == "" && len(own.Applies) == 0 && moves[name] == "" {
+				e.FormerNames = append(slices.DeleteFunc(slices.Clone(e.FormerNames), func(other string) bool { return other == name }), former)
+				l.Stacks[name] = e
+				delete(l.Stacks, former)
+				delete(moves, former)
+			}
 		}
 	}
 }
@@ -135,7 +145,8 @@ func (l *Ledger) Begin(w Work, o report.Outcome, apply Apply, secrets secret.Pla
 	}
 	l.edit(w.Stack, func(e *Entry) {
 		e.Attempt, e.Inputs, e.Begun, e.Secrets = w.attempt(o), "", w.Commit, e.Secrets.With(secrets)
-		e.Attempt.Apply, e.Bucket, e.Key, e.Empty, e.Rescued = &apply, w.State.Bucket, w.State.Key, false, Rescued{}
+		e.Attempt.Apply, e.Empty, e.Rescued = &apply, false, Rescued{}
+		*e = e.At(w.State)
 		if w.OpenMR != 0 {
 			e.Hold, e.Commit = Hold{MergeRequest: w.OpenMR}, cmp.Or(e.Commit, w.Commit)
 		}
@@ -170,7 +181,8 @@ func (l *Ledger) Finish(w Work, id string, o report.Outcome, seen Seen, lost Los
 			}
 		default: // the tool touched nothing
 			was := w.Entry
-			e.Inputs, e.Begun, e.Hold, e.Bucket, e.Key, e.Empty = was.Inputs, was.Begun, was.Hold, was.Bucket, was.Key, was.Empty
+			*e = e.At(was.State())
+			e.Inputs, e.Begun, e.Hold, e.Empty = was.Inputs, was.Begun, was.Hold, was.Empty
 		}
 		if e.Attempt = w.attempt(o); o.Status == report.Failed && lost.ToolDied {
 			e.Attempt.Status = report.Started
@@ -187,6 +199,9 @@ func (l *Ledger) MarkClean(w Work, o report.Outcome, seen Seen) error {
 		return err
 	}
 	l.edit(w.Stack, func(e *Entry) {
+		if w.OpenMR != 0 {
+			e.Commit = cmp.Or(e.Commit, w.Commit) // a stack that it adds has no earlier history
+		}
 		if e.Recheck = (Recheck{}); seen.Secrets != nil {
 			e.see(seen)
 			e.noteApply(w.At) // of an attempt that finished after all
@@ -215,7 +230,8 @@ func (e *Entry) noteApply(at time.Time) {
 }
 
 func (e *Entry) markApplied(w Work) {
-	e.Bucket, e.Key, e.Commit, e.Inputs = w.State.Bucket, w.State.Key, w.Commit, w.Inputs
+	*e = e.At(w.State)
+	e.Commit, e.Inputs = w.Commit, w.Inputs
 	e.Hold, e.Recheck, e.FailedAt, e.Begun, e.OldInputs = Hold{}, Recheck{}, time.Time{}, "", false
 	if e.FormerNames = nil; w.OpenMR != 0 {
 		e.Hold = Hold{MergeRequest: w.OpenMR, Head: w.Origin.Commit}

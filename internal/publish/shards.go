@@ -25,18 +25,26 @@ func shardFile(env config.Env, command string, index any) string {
 	return fmt.Sprintf("%s/shards/%s+%s-%v.json", outputFolder, env.Environment, command, index)
 }
 
-// OwnShare deals the stacks out to the parallel jobs. A stack stays with its first upstream stack,
-// whose plan says whether it can be planned yet.
+// OwnShare deals the stacks out to the parallel jobs. In a merge request a stack stays with its upstream
+// stacks, whose plans say whether it can be planned yet.
 func OwnShare(env config.Env, stacks []*stack.Stack) []*stack.Stack {
 	if !Sharded(env) {
 		return stacks
 	}
 	dealt, next := map[string]int{}, 0
+	var deal func(s *stack.Stack)
+	deal = func(s *stack.Stack) {
+		dealt[s.Name] = next%env.Shards + 1
+		for _, other := range stacks {
+			if dealt[other.Name] == 0 && env.MergeRequest != 0 && (slices.Contains(s.DependsOn, other.Name) || slices.Contains(other.DependsOn, s.Name)) {
+				deal(other)
+			}
+		}
+	}
 	for _, s := range stacks {
-		if i := slices.IndexFunc(s.DependsOn, func(upstream string) bool { return dealt[upstream] != 0 }); i >= 0 && env.MergeRequest != 0 {
-			dealt[s.Name] = dealt[s.DependsOn[i]]
-		} else {
-			dealt[s.Name], next = next%env.Shards+1, next+1
+		if dealt[s.Name] == 0 {
+			deal(s)
+			next++
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(stacks), func(s *stack.Stack) bool { return dealt[s.Name] != env.Shard })
@@ -79,7 +87,7 @@ func JoinPlans(p *Publisher) (PlanReport, error) {
 		if all.When == "" {
 			all.Plan, all.Partial = part.Plan, part.Partial
 		}
-		if part.Started.After(all.Started) {
+		if all.Started.IsZero() || part.Started.Before(all.Started) {
 			all.Started = part.Started
 		}
 		stacks, findings, all.Expected = append(stacks, part.Stacks...), append(findings, part.Findings...), append(all.Expected, part.Expected...)

@@ -56,6 +56,7 @@ type index struct {
 	Layout
 	terraform bool
 	unclaimed []reader
+	linksInto map[string][]string // by folder, the symlinks to what is below it
 	exact     map[string][]reader
 	owners    map[string][]reader           // by folder; has every folder with code
 	patterns  map[string]map[Input]*pattern // by the folder that they start with
@@ -64,7 +65,12 @@ type index struct {
 func newIndex(set *Set) *index {
 	x := &index{
 		Layout: set.Layout, terraform: set.options.Terraform,
-		exact: map[string][]reader{}, owners: map[string][]reader{}, patterns: map[string]map[Input]*pattern{},
+		linksInto: map[string][]string{}, exact: map[string][]reader{}, owners: map[string][]reader{}, patterns: map[string]map[Input]*pattern{},
+	}
+	for _, target := range slices.Sorted(maps.Keys(x.Links)) {
+		for dir := path.Dir(target); dir != "." && dir != "/"; dir = path.Dir(dir) {
+			x.linksInto[dir] = append(x.linksInto[dir], x.Links[target]...)
+		}
 	}
 	for _, dir := range x.Folders {
 		x.owners[dir] = nil
@@ -121,9 +127,9 @@ func (in Input) matcher() func(string) bool {
 // maxAliases ends the search where symlinks form a circle.
 const maxAliases = 10000
 
-// aliases returns the file's path, and those that lead to it through symlinks.
+// aliases returns the file's path, and those that lead to it through symlinks. To git, a submodule is one file.
 func (x *index) aliases(file string) []string {
-	names := []string{file}
+	names := append([]string{file}, x.linksInto[file]...)
 	for i := 0; i < len(names) && len(names) < maxAliases && len(x.Links) > 0; i++ {
 		for target, rest := names[i], ""; target != "." && target != "/"; target, rest = path.Dir(target), path.Join(path.Base(target), rest) {
 			for _, link := range x.Links[target] {
@@ -197,7 +203,7 @@ func (x *index) belongs(file, dir string) bool {
 	case slices.Contains(docEndings, strings.ToLower(path.Ext(name))), docName.MatchString(strings.ToUpper(name)), BelowAny(below, "docs", "doc"):
 		return false
 	}
-	return dir != "." || !IsHidden(below) && !slices.Contains([]string{config.FileName, ".gitlab-ci.yml", x.CIFile}, file)
+	return dir != "." || !IsHidden(below) && !slices.Contains([]string{config.FileName, config.ProjectCIFile, x.CIFile}, file)
 }
 
 // Affected maps each stack that reads a changed file to the reasons, in words.

@@ -36,7 +36,7 @@ func NewSet(found Found, o Options) (*Set, error) {
 	}
 	s.inputs = newIndex(s)
 	for _, file := range slices.Sorted(maps.Keys(o.Missing)) {
-		for stack := range s.inputs.claims(file) {
+		for stack := range s.inputs.readers(file) {
 			stack.Fail(Problem(file, "The stack reads this, and it is not in the checkout", o.Missing[file]))
 		}
 	}

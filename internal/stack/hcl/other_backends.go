@@ -49,5 +49,5 @@ func (e *environment) otherState(b stack.Backend, written map[string]any) string
 	if strings.Join(parts[1:], "") == "" {
 		return ""
 	}
-	return report.ID(parts...)
+	return report.ID(append(parts, e.Settings.Store)...)
 }

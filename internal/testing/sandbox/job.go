@@ -69,7 +69,7 @@ func (s *Sandbox) start(r *run, info gitlabtest.Job, given map[string]string) *J
 	s.writeFiles(r.dir, r.untracked)
 	j := &Job{Job: info, Dir: r.dir, s: s, args: r.args, cmd: exec.Command(s.binary, r.args...), done: make(chan struct{})}
 	if r.beforeScript != "" {
-		j.cmd = exec.Command("sh", append([]string{"-ec", `"$0" checkout` + "\n" + r.beforeScript + "\n" + `exec "$0" "$@"`, s.binary}, r.args...)...)
+		j.cmd = exec.Command("sh", append([]string{"-ec", r.runner + `"$0" checkout` + "\n" + r.beforeScript + "\n" + `exec "$0" "$@"`, s.binary}, r.args...)...)
 	}
 	if r.job != nil {
 		j.cmd, j.allowedCodes = exec.Command("sh", "-ec", strings.Join(r.job.Script, "\n")), r.job.AllowedCodes

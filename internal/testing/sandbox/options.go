@@ -23,6 +23,7 @@ type run struct {
 	depth        int
 	input        string
 	beforeScript string
+	runner       string
 	untracked    Files
 	job          *cifile.Job // whose script runs, in place of args
 	changes      []func(variables map[string]string)
@@ -90,6 +91,9 @@ func Untracked(files Files) Option { return func(r *run) { maps.Copy(r.untracked
 
 // BeforeScript runs the job as the component does: `tofubot checkout`, these shell commands, and then tofubot.
 func BeforeScript(script string) Option { return func(r *run) { r.beforeScript = script } }
+
+// Runner is what the runner does in the clone first. It goes with BeforeScript.
+func Runner(script string) Option { return func(r *run) { r.runner = script + "\n" } }
 
 // Stdin is what tofubot reads on standard input.
 func Stdin(text string) Option { return func(r *run) { r.input = text } }
