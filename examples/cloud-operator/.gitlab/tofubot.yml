@@ -5,7 +5,6 @@ include:
   - local: .gitlab/tofubot-component.yml
     inputs:
       environment: staging
-      image: unused
       tags: [cloud-control]
       before_script:
         - export TOFUBOT_ENV_FILE="$TOFU_ENV" TF_CLI_CONFIG_FILE="$PWD/tofurc"
@@ -13,7 +12,6 @@ include:
     inputs:
       environment: production
       after: staging
-      image: unused
       tags: [cloud-control]
       before_script:
         - export TOFUBOT_ENV_FILE="$TOFU_ENV" TF_CLI_CONFIG_FILE="$PWD/tofurc"
