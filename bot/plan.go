@@ -119,9 +119,10 @@ func planMerge(ctx context.Context, b *bot, mr gitlab.MergeRequest) (plan publis
 		return plan, err
 	}
 	chosen, unknown, err := b.history.Scope(ctx, mr.IID, mr.Head, change.Stacks)
-	if err == nil {
-		plan, err = b.planChange(ctx, tree, change, chosen)
+	if err != nil {
+		return plan, err
 	}
+	plan, err = b.planChange(ctx, tree, change, chosen)
 	if plan.Partial, plan.Findings = len(chosen) < len(change.Stacks), append(plan.Findings, unknown...); err != nil || !b.Env.InTrain() {
 		return plan, err
 	}

@@ -35,7 +35,7 @@ func comment(t *testing.T, stacks ...report.Stack) string {
 // missing returns the number in a note about a cut, which must link to the whole plan.
 func missing(t *testing.T, body, pattern string) int {
 	t.Helper()
-	match := regexp.MustCompile(pattern + `.* See \[plan\.md\]\(` + job.ArtifactURL).FindStringSubmatch(body)
+	match := regexp.MustCompile(pattern + `.* See \[plan\.txt\]\(` + job.ArtifactURL).FindStringSubmatch(body)
 	if match == nil {
 		t.Fatalf("no %q in\n%s", pattern, body[max(len(body)-2000, 0):])
 	}

@@ -48,7 +48,7 @@ func TestPlanCommandIsRefusedWhereItsPipelineCouldWriteAStateOrWouldNotPlan(t *t
 	address := s.GitLab.APIURL + "/projects/42/terraform/state/dns"
 	s.Push(s.Main, files{"dns/main.tf": "terraform {\n  backend \"http\" { address = \"" + address + "\" }\n}\n"})
 	before := len(s.GitLab.Pipelines())
-	mr.Command("/plan").Want(1, "`dns`", "Run pipeline")
+	mr.Command("/plan").Want(1, "- dns", "Run pipeline")
 	wantEqual(t, "pipelines beside the comment's own", len(s.GitLab.Pipelines())-before, 1)
 }
 

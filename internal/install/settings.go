@@ -164,12 +164,13 @@ func keepTogether(root *yaml.Node, dirs []string, named bool, included []string)
 	return "The stacks are " + strings.Join(dirs, ", ") + "."
 }
 
+// The settings have no way to escape these.
 var globSyntax = regexp.MustCompile(`[*?\[\]{}\\]`)
 
 func globs(folders []string) *yaml.Node {
 	all := sequence()
 	for _, folder := range folders {
-		all.Content = append(all.Content, name(globSyntax.ReplaceAllString(folder, `\$0`)))
+		all.Content = append(all.Content, name(globSyntax.ReplaceAllString(folder, "?")))
 	}
 	return all
 }

@@ -128,7 +128,7 @@ func (s *Server) status(p *Pipeline) string {
 func (s *Server) pipelineJSON(p *Pipeline) object {
 	return object{
 		"id": p.ID, "project_id": ProjectID, "source": p.Source, "ref": p.Ref, "sha": p.SHA, "status": s.status(p), "yaml_errors": orNull(p.Error),
-		"web_url": p.URL, "created_at": timeJSON(p.CreatedAt),
+		"web_url": p.URL, "user": s.userJSON(p.User), "created_at": timeJSON(p.CreatedAt),
 	}
 }
 

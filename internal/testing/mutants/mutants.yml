@@ -33,8 +33,8 @@
   new: ""
 - fault: a review outlasts a failed apply
   file: internal/gate/review.go
-  old: "found && !shown.At.Before(e.FailedAt)"
-  new: "found"
+  old: " && !shown.At.Before(e.FailedAt)"
+  new: ""
 - fault: anyone's comment holds a record
   file: internal/thread/thread.go
   old: "note.System || note.Author.ID != bot && note.Author.ID != planBot"
@@ -121,8 +121,8 @@
   new: "if len(again) >= 0 {"
 - fault: a renamed stack loses its entry
   file: internal/ledger/transitions.go
-  old: "e.Key == \"\" || i < 0 ||"
-  new: "true || i < 0 ||"
+  old: "e.Key != \"\" && users[e.State()] != \"\""
+  new: "false"
 - fault: a merge builds from any empty state
   file: internal/gate/orphans.go
   old: "!startsEmpty || mayStartEmpty ||"
@@ -171,3 +171,7 @@
   file: internal/drift/cause.go
   old: "return s.Held() || s.Running"
   new: "return s.Running"
+- fault: a plan that came after auto-merge counts as reviewed
+  file: internal/gate/review.go
+  old: "found && !shown.Unseen &&"
+  new: "found &&"

@@ -25,15 +25,15 @@ func TestOnlyProtectedBranchesGetWriteCredentials(t *testing.T) {
 	s.SetVariable("VARS", "/dev/null")
 	s.Always(script(`echo "[$CI_PIPELINE_SOURCE $CI_COMMIT_BRANCH $AWS_ACCESS_KEY_ID $TOFUBOT_TOKEN $(cat "$VARS")]"`))
 	mr := s.Open(Files{"a": "1"})
-	reader, writer := s.S3.ReadOnly.ID, " main "+s.S3.ReadWrite.ID+" "+s.Bot.Token+" ]"
+	reader, writer := s.S3.ReadOnly.ID, " "+s.S3.ReadWrite.ID+" "+s.Bot.Token+" ]"
 
 	mr.Plan().Want(0, "[merge_request_event  "+reader+"  ]")
 	mr.MergedResultPipeline().Run(Env("production")).Want(0, "[merge_request_event  "+reader+"  narrow]")
 	s.Push("topic", Files{"b": "1"}).Run().Want(0, "[push topic   ]")
-	mr.Command("/apply").Want(0, "[trigger"+writer)
-	mr.Merge().Run().Want(0, "[push"+writer)
-	s.Drift().Want(0, "[schedule"+writer)
-	s.Manual(s.Main).Run().Want(0, "[web"+writer)
+	mr.Command("/apply").Want(0, "[trigger tofubot-jobs"+writer)
+	mr.Merge().Run().Want(0, "[push main"+writer)
+	s.Drift().Want(0, "[schedule tofubot-jobs"+writer)
+	s.Manual(s.Main).Run().Want(0, "[web main"+writer)
 }
 
 func TestALatePipelineGetsItsOwnCommitInAShallowClone(t *testing.T) {
