@@ -144,6 +144,7 @@ func setScoped(s *sandbox.Sandbox, environment string, v gitlabtest.Variable, pl
 // startBare is a project with the bot's tokens and no other variable.
 func startBare(t *testing.T) *sandbox.Sandbox {
 	s := start(t, sandbox.Options{Bare: true})
+	s.AddJobsBranch()
 	s.SetVariable("TOFUBOT_PLAN_TOKEN", s.PlanBot.Token)
 	s.GitLab.SetVariable(gitlabtest.Variable{Key: "TOFUBOT_TOKEN", Value: s.Bot.Token, Protected: true})
 	return s

@@ -10,6 +10,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -86,7 +87,9 @@ func TestLabExampleCloudOperator(t *testing.T) {
 	wantText(t, staging.auth.IdentityEndpoint, ":25357")
 	runner := localRunner{t, s, []string{sure(filepath.Abs("../../examples/cloud-operator/host"))(t)}, append(secrets, more...)}
 	t.Cleanup(func() { wantHidden(t, s, runner.secrets...) })
-	s.Push(s.Main, files{".gitlab-ci.yml": project[".gitlab-ci.yml"], "ci/tofubot.yml": project["ci/tofubot.yml"], ".tofubot.yml": project[".tofubot.yml"]})
+	installed := maps.Clone(project)
+	maps.DeleteFunc(installed, func(name, _ string) bool { return !strings.HasPrefix(name, ".") })
+	s.Push(s.Main, installed)
 
 	mr := s.Open(project)
 	runner.run(mr.Pipeline()).want("PASS tofubot:staging:plan [1/1]", "PASS tofubot:production:plan [1/1]")

@@ -55,6 +55,8 @@ func (r localRunner) command(p *sandbox.Pipeline, more map[string]string, args .
 		s.Git(dir, "restore", "--source=origin/"+s.Main, ".gitlab")
 		own := string(sure(os.ReadFile(filepath.Join(dir, installed.OwnFile)))(t))
 		must(t, os.WriteFile(filepath.Join(dir, ".gitlab-ci.yml"), []byte(edited(t, installed.JobsBranchFile(own), "project: $CI_PROJECT_PATH\n    file:", "local:")), 0o600))
+		s.Git(dir, "add", ".")
+		s.Git(dir, "commit", "--quiet", "--message=Include")
 	}
 	s.Git(dir, "remote", "add", "gcl-origin", s.GitLab.WebURL+".git") // or it assumes GitLab.com
 

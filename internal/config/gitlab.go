@@ -49,7 +49,7 @@ func Older(have, than string) bool {
 // RequireGitLab refuses a server that is too old.
 func RequireGitLab(version string) error {
 	if Older(version, oldestGitLab) {
-		return fmt.Errorf("GitLab %s is too old for tofubot; upgrade it to %s or later", version, oldestGitLab) //nolint:staticcheck // a name
+		return fmt.Errorf("GitLab %s is too old for tofubot; upgrade it to %s or later", version, oldestGitLab)
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func Init(ctx context.Context, t *Terminal, o InitOptions) error {
 	if err != nil {
 		return err
 	}
-	files := append(proposed, result.Files...)
+	files := slices.Concat(proposed, result.Files)
 	for _, file := range files {
 		if err := t.writeFile(file); err != nil {
 			return err

@@ -14,7 +14,7 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/thread"
 )
 
-// Note is, like Thread and User, a type that the rules read.
+// These are the types that the rules read.
 type (
 	Thread = thread.Ref
 	Note   = thread.Note

@@ -34,14 +34,15 @@ func registry(method string, body []byte) []byte {
 	request.Header.Set("Job-Token", os.Getenv("CI_JOB_TOKEN"))
 	response, err := http.DefaultClient.Do(request)
 	check(0, err)
-	defer response.Body.Close()
+	answer := check(io.ReadAll(response.Body))
+	check(0, response.Body.Close())
 	switch {
 	case response.StatusCode == http.StatusNotFound && method == http.MethodGet:
 		return []byte("{}")
 	case response.StatusCode >= 300:
 		log.Fatal(method, " objects.json: ", response.Status)
 	}
-	return check(io.ReadAll(response.Body))
+	return answer
 }
 
 func save(memory *s3mem.Backend) {

@@ -104,8 +104,7 @@ func Start(binary, dir string, fail func(error), o Options) *Sandbox {
 		s.SetVariable("TOFUBOT_PLAN_TOKEN", s.PlanBot.Token)
 		s.GitLab.SetVariable(gitlabtest.Variable{Key: "TOFUBOT_TOKEN", Value: s.Bot.Token, Protected: true})
 		s.ConnectStore()
-		s.Commit(s.Bot, JobsBranch, "", "Run tofubot's jobs", Files{"README.md": "None of the project's files are here.\n"})
-		s.GitLab.Protect(gitlabtest.Protection{Name: JobsBranch, Merge: gitlabtest.Maintainer})
+		s.AddJobsBranch()
 	}
 
 	s.check(os.Mkdir(s.CloudPath(""), 0o755))
@@ -113,6 +112,12 @@ func Start(binary, dir string, fail func(error), o Options) *Sandbox {
 	maps.Copy(files, o.Files)
 	s.Commit(s.Maintainer, s.Main, "", "Start the project", files)
 	return s
+}
+
+// AddJobsBranch adds what only a Bare project lacks.
+func (s *Sandbox) AddJobsBranch() {
+	s.Commit(s.Bot, JobsBranch, "", "Run tofubot's jobs", Files{"README.md": "None of the project's files are here.\n"})
+	s.GitLab.Protect(gitlabtest.Protection{Name: JobsBranch, Merge: gitlabtest.Maintainer})
 }
 
 // ConnectStore adds the CI/CD variables of the state bucket, which only a Bare project lacks.
