@@ -9,6 +9,9 @@ import (
 	"maps"
 	"slices"
 
+	"gitlab.com/tofubot/tofubot/internal/gate"
+	"gitlab.com/tofubot/tofubot/internal/gitlab"
+
 	"gitlab.com/tofubot/tofubot/internal/apply"
 	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/command"
@@ -193,10 +196,14 @@ func mergeOrHold(ctx context.Context, b *bot, done publish.Applied) (findings []
 func startPlan(ctx context.Context, b *bot, tip *checkout.Tree, c history.Comment) error {
 	origin := c.Origin("")
 	exposed, err := b.history.StatesInGitLab(ctx, tip)
+	var project gitlab.Project
+	if err == nil {
+		project, err = b.GitLab.Project(ctx)
+	}
 	if err != nil {
 		return b.publish.NotBegun(ctx, origin, err)
-	} else if len(exposed) > 0 {
-		return b.publish.Answer(ctx, origin, report.Refuse(report.StateInGitLab).Listing(exposed))
+	} else if refusals := gate.MayStartPlan(exposed, project.JobTokenPushes); len(refusals) > 0 {
+		return b.publish.Answer(ctx, origin, refusals...)
 	}
 	var jobs map[string]string
 	pipeline, err := b.GitLab.CI.Start(ctx, c.Thread.IID)

@@ -14,7 +14,7 @@ import (
 	"gitlab.com/tofubot/tofubot/templates"
 )
 
-const ownFile, componentFile = ".gitlab/tofubot.yml", ".gitlab/tofubot-component.yml"
+const ownFile, componentFile = ".gitlab/tofubot.yml", ".gitlab/tofubot/component.yml"
 
 func (p *setupProject) wantNothingStartsPipelines() {
 	p.t.Helper()
@@ -81,11 +81,11 @@ func TestOnlyOurSchedulesMove(t *testing.T) {
 	p := startSetupProject(t)
 	owner := p.AddUser("owner", gitlabtest.Owner)
 	p.ConnectComments(p.bot, "main")
-	for _, description := range []string{"Check the clocks for drift", "tofubot drift"} {
+	for _, description := range []string{"Check the clocks for drift", "tofubot drift", "tofubot drift"} {
 		p.AddSchedule(gitlabtest.Schedule{Description: description, Ref: "main", Cron: "0 1 * * *", Timezone: "UTC", Active: true, Owner: owner})
 	}
 	p.setup(setupPasses, bot.SetupOptions{Yes: true, NoDrift: true})
-	if s := p.Schedules(); len(s) != 2 || s[0].Ref != "main" || s[0].Owner != owner || !strings.HasSuffix(s[1].Ref, "tofubot-jobs") || s[1].Cron != "0 1 * * *" {
+	if s := p.Schedules(); len(s) != 3 || s[2].Ref != s[1].Ref || s[0].Ref != "main" || s[0].Owner != owner || !strings.HasSuffix(s[1].Ref, "tofubot-jobs") || s[1].Cron != "0 1 * * *" {
 		t.Errorf("schedules = %+v", s)
 	}
 	p.wantSettled()
@@ -125,7 +125,7 @@ func TestAPublishedComponentNeedsNoUpload(t *testing.T) {
 func TestACIFileAtAnotherPathIsFollowed(t *testing.T) {
 	p := startSetupProject(t, gitlabtest.Options{CIFile: "ci/main.yml"})
 	p.write("ci/main.yml", "stages: [build]\ndeploy: {stage: build, script: [./deploy]}\n")
-	p.wantIn(p.setup(setupPasses, setupYes), "Write ci/main.yml", "they wait until main includes")
+	p.wantIn(p.setup(setupPasses, bot.SetupOptions{Yes: true, NoDrift: true}), "Write ci/main.yml", "they wait until main includes", "run tofubot setup --no-drift again")
 	p.wantNothingStartsPipelines()
 	p.merge()
 	p.setup(setupPasses, setupYes)

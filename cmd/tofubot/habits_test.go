@@ -216,3 +216,13 @@ func TestTheFullPlanIsAnArtifactThatGitLabDisplays(t *testing.T) {
 	wantText(t, mr.LastPlan(), "/artifacts/file/.tofubot/plan.txt")
 	wantText(t, planned.Artifacts[".tofubot/plan.txt"], "name_399")
 }
+
+func TestAnEarlierCommitsPipelineIsNotTheRequiredOne(t *testing.T) {
+	s := start(t, sandbox.Options{GitLab: gitlabtest.Options{PipelinesMustSucceed: true}})
+	mr := reviewed(s, files{"net/main.tf": resource("router", "1")})
+	mr.Push(files{"net/main.tf": resource("router", "2")}).Command("/apply").Want(1, "has none")
+	mr.MergedResultPipeline().Run().Want(0)
+	mr.Push(files{"net/main.tf": resource("router", "3")}).Command("/apply").Want(1, "has none")
+	mr.MergedResultPipeline().Run().Want(0)
+	mr.Command("/apply").Want(0)
+}

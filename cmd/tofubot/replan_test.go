@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"testing"
 
 	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
@@ -88,4 +89,21 @@ func TestAStackWhosePathNamesAnotherEnvironmentIsRefusedUntilTheSettingsSay(t *t
 
 	s.Deploy(files{".tofubot.yml": "include: [envs/dev, dev-tools]\n", "envs/dev/more.tf": resource("more", "1")})
 	wantList(t, "created", s.Journal(), "tools", "dev")
+}
+
+func TestPlanCommandIsRefusedWhereJobTokensMayPush(t *testing.T) {
+	s := start(t, sandbox.Options{GitLab: gitlabtest.Options{JobTokenPushes: true}})
+	s.Open(files{"net/main.tf": resource("router", "1")}).Command("/plan").Want(1, "Job tokens may push")
+}
+
+func TestApplyRunsNothingOfACommitWhosePlanIsStillToCome(t *testing.T) {
+	s := start(t)
+	mr := reviewed(s, files{"net/main.tf": resource("router", "1")}).Push(files{"build.sh": "touch " + s.CloudPath("ran")})
+	build := sandbox.BeforeScript("[ ! -e build.sh ] || sh build.sh")
+	mr.Command("/apply", build).Want(1, "of an earlier commit")
+	_, err := os.Stat(s.CloudPath("ran"))
+	wantEqual(t, "the script has run", err == nil, false)
+	mr.Command("/plan").Want(0)
+	mr.Started().Run().Want(0)
+	mr.Command("/apply", build).Want(0)
 }

@@ -100,7 +100,7 @@ func TestThreeStepsLeadToTheFirstCommentAndASecondSetupToCommands(t *testing.T) 
 	wantEqual(t, "webhooks before the merge", len(i.GitLab.Hooks()), 0)
 
 	mr := i.Open(i.written())
-	wantList(t, "the merge request's jobs", i.plan(mr), "tests", "dev:plan", "prod:plan")
+	wantList(t, "the merge request's jobs", i.plan(mr), "dev:plan", "prod:plan")
 	wantText(t, strings.Join(mr.Plans(), ""), "local_file.dev", "local_file.prod")
 	wantList(t, "the merge's jobs", i.merge(mr), "tests", "website", "dev:apply", "prod:apply")
 	wantEqual(t, "dev and prod", i.ReadCloud("dev")+","+i.ReadCloud("prod"), "1,")

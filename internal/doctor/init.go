@@ -28,11 +28,11 @@ func Init(ctx context.Context, t *Terminal, o InitOptions) error {
 	request := install.Request{CIFile: path.Clean(cmp.Or(o.CIFile, install.RootFile)), Component: o.Component, Environment: t.Env.Environment}
 	var proposed []install.File
 	var notes []string
-	result, err := t.planFiles(request, func(r install.Request) (string, error) {
+	result, err := t.planFiles(ctx, request, func(r install.Request) (string, error) {
 		if _, err := os.Lstat(path.Join(t.Disk.Repo.Root, config.FileName)); err == nil {
 			return r.Read(config.FileName), nil
 		}
-		content, decided, err := t.proposeSettings(ctx, r.Included())
+		content, decided, err := t.proposeSettings(ctx, r.Paths, r.Included())
 		proposed, notes = []install.File{{Path: config.FileName, Content: content}}, decided
 		return content, err
 	})
@@ -45,6 +45,15 @@ func Init(ctx context.Context, t *Terminal, o InitOptions) error {
 			return err
 		}
 		t.say("Wrote %s", file.Path)
+	}
+	listing, err := t.Disk.Repo.List(ctx)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		if !slices.Contains(listing.Files, file.Path) {
+			notes = append(notes, "git ignores "+file.Path+". Add it with git add --force.")
+		}
 	}
 	if len(files) == 0 {
 		t.say("Nothing to change.")
@@ -72,7 +81,7 @@ func (t *Terminal) sayNotes(notes []string) {
 }
 
 // planFiles works out the CI files, for the settings that a function gives.
-func (t *Terminal) planFiles(r install.Request, settings func(install.Request) (string, error)) (install.Result, error) {
+func (t *Terminal) planFiles(ctx context.Context, r install.Request, settings func(install.Request) (string, error)) (install.Result, error) {
 	var unread error
 	r.Read = func(name string) string {
 		data, err := fs.ReadFile(os.DirFS(t.Disk.Repo.Root), name)
@@ -81,7 +90,11 @@ func (t *Terminal) planFiles(r install.Request, settings func(install.Request) (
 		}
 		return string(data)
 	}
-	content, err := settings(r)
+	listing, err := t.Disk.Repo.List(ctx)
+	var content string
+	if r.Paths = listing.Files; err == nil {
+		content, err = settings(r)
+	}
 	if err != nil {
 		return install.Result{}, err
 	}
@@ -117,18 +130,17 @@ func (t *Terminal) stacks(ctx context.Context, file *config.File, environment st
 	return t.Disk.Discover(ctx, "", stack.Options{Environment: environment, Config: file, Settings: settings, Bucket: cmp.Or(t.Env.StateBucket, "TOFUBOT_STATE_BUCKET")})
 }
 
-func (t *Terminal) proposeSettings(ctx context.Context, included []string) (content string, notes []string, err error) {
+func (t *Terminal) proposeSettings(ctx context.Context, paths, included []string) (content string, notes []string, err error) {
 	defaults, _ := config.Parse(nil)
 	found, err := t.stacks(ctx, defaults, append(included, t.Env.Environment)[0])
 	if err != nil {
 		return "", nil, err
 	}
-	listing, err := t.Disk.Repo.List(ctx)
-	content, notes = install.Settings(found.Stacks, listing.Files, included)
+	content, notes = install.Settings(found.Stacks, paths, included)
 	for _, dir := range slices.Sorted(maps.Keys(found.Others)) {
 		notes = append(notes, fmt.Sprintf("%s is no stack: %s.", dir, found.Others[dir]))
 	}
-	return content, notes, err
+	return content, notes, nil
 }
 
 // obstacles are what would refuse the first plan, as far as the files show.

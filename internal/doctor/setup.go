@@ -75,7 +75,7 @@ func Setup(ctx context.Context, t *Terminal, o SetupOptions) error {
 // planInstall gives the CI files the checksums of the binaries, and uploads those that the registry does not serve.
 func (t *Terminal) planInstall(ctx context.Context, o SetupOptions, p setup.Project) (files install.Result, changes []setup.Change, err error) {
 	request := install.Request{CIFile: p.CIPath(), Component: o.Component, Environment: t.Env.Environment, Checksums: map[string]string{}}
-	if files, err = t.planFiles(request, ownSettings); err == nil && files.UsesCopy && !p.PackagesOff {
+	if files, err = t.planFiles(ctx, request, ownSettings); err == nil && files.UsesCopy && !p.PackagesOff {
 		binaries, err := linuxBinaries(o.Program, runtime.GOOS, runtime.GOARCH)
 		for _, b := range binaries {
 			served, lookErr := t.gitlab.Files.Checksum(ctx, setup.Package, b.Checksum, setup.BinaryName(b.Arch))
@@ -84,7 +84,7 @@ func (t *Terminal) planInstall(ctx context.Context, o SetupOptions, p setup.Proj
 			}
 		}
 		if err == nil {
-			files, err = t.planFiles(request, ownSettings)
+			files, err = t.planFiles(ctx, request, ownSettings)
 		}
 		if err != nil {
 			return files, nil, err

@@ -53,6 +53,8 @@ type OpenRequest struct {
 	PushedAt    time.Time
 	Approvals   []Approval
 	OpenThreads int
+	// AwaitsPlan is set while the plan comment is of an earlier commit.
+	AwaitsPlan bool
 	// Pipeline is the status of its latest. MergesAfter lists those that the project demands one of, if any.
 	Pipeline    string
 	MergesAfter []string
@@ -85,6 +87,9 @@ func Ready(mr OpenRequest, rules config.Apply) []report.Refusal {
 	if len(mr.MergesAfter) > 0 && !slices.Contains(mr.MergesAfter, mr.Pipeline) {
 		refusals = append(refusals, report.Refuse(report.PipelineNotPassed, "status", mr.Pipeline))
 	}
+	if mr.AwaitsPlan {
+		refusals = append(refusals, report.Refuse(report.HeadNotPlanned))
+	}
 	if mr.Draft {
 		refusals = append(refusals, report.Refuse(report.Draft))
 	}
@@ -101,6 +106,17 @@ func Ready(mr OpenRequest, rules config.Apply) []report.Refusal {
 		refusals = append(refusals, report.Refuse(report.OpenThreads, "count", mr.OpenThreads))
 	}
 	return refusals
+}
+
+// MayStartPlan refuses a pipeline whose job token, which is the bot's, would let unmerged code write.
+func MayStartPlan(statesInGitLab []string, tokenPushes bool) []report.Refusal {
+	switch {
+	case tokenPushes:
+		return []report.Refusal{report.Refuse(report.TokenPushes)}
+	case len(statesInGitLab) > 0:
+		return []report.Refusal{report.Refuse(report.StateInGitLab).Listing(statesInGitLab)}
+	}
+	return nil
 }
 
 // Deployments holds what GitLab's own approvals say of an environment. They hold back only the apply job.

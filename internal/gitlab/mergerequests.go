@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	api "gitlab.com/gitlab-org/api/client-go/v3"
@@ -25,6 +26,8 @@ type MergeRequest struct {
 	AutoMerge bool
 	// Pipeline is the status of its latest, or "". A list leaves it out.
 	Pipeline string
+	// PipelineOfMergeAt is when that was made, if it ran on a temporary merge.
+	PipelineOfMergeAt time.Time
 }
 
 func mergeRequestOf(m *api.BasicMergeRequest) MergeRequest {
@@ -58,7 +61,12 @@ func (c *Client) MergeRequest(ctx context.Context, iid int64) (MergeRequest, err
 		return MergeRequest{}, err
 	}
 	mr := mergeRequestOf(&m.BasicMergeRequest)
-	mr.Pipeline = value(m.HeadPipeline).Status
+	// That of an earlier commit stays there until the head has one. One on a temporary merge has its own commit, so only its age tells.
+	if p := value(m.HeadPipeline); p.SHA == mr.Head {
+		mr.Pipeline = p.Status
+	} else if strings.HasSuffix(p.Ref, "/merge") || strings.HasSuffix(p.Ref, "/train") {
+		mr.Pipeline, mr.PipelineOfMergeAt = p.Status, value(p.CreatedAt)
+	}
 	return mr, nil
 }
 

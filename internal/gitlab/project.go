@@ -41,7 +41,7 @@ type Project struct {
 	VariablesRole    string // who may set pipeline variables
 	ForkPipelines    bool   // a fork's pipeline may run in this project
 
-	IssuesOff, PackagesOff, MergeTrains bool
+	IssuesOff, PackagesOff, MergeTrains, JobTokenPushes bool
 	// MergesAfter lists the statuses of a pipeline that allow a merge. It is empty where any does.
 	MergesAfter []string
 }
@@ -84,7 +84,8 @@ func (c *session) Project(ctx context.Context) (Project, error) {
 		}
 	}
 	return Project{
-		CloneURL: p.HTTPURLToRepo, CIFile: p.CIConfigPath, MergeTrains: p.MergeTrainsEnabled, MergesAfter: mergesAfter,
+		JobTokenPushes: p.CIPushRepositoryForJobTokenAllowed,
+		CloneURL:       p.HTTPURLToRepo, CIFile: p.CIConfigPath, MergeTrains: p.MergeTrainsEnabled, MergesAfter: mergesAfter,
 		IssuesOff: p.IssuesAccessLevel == api.DisabledAccessControl, PackagesOff: p.PackageRegistryAccessLevel == api.DisabledAccessControl,
 		ID: p.ID, Path: p.PathWithNamespace, DefaultBranch: p.DefaultBranch, WebURL: p.WebURL,
 		Public:        p.Visibility != api.PrivateVisibility,

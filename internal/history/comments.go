@@ -191,6 +191,10 @@ func (c Comments) OpenRequest(ctx context.Context, mr gitlab.MergeRequest, toApp
 	if facts.Pipeline, facts.MergesAfter = mr.Pipeline, project.MergesAfter; err != nil {
 		return facts, err
 	}
+	if !mr.PipelineOfMergeAt.IsZero() && mr.PipelineOfMergeAt.Before(pushed.At) {
+		facts.Pipeline = ""
+	}
+	facts.AwaitsPlan = t.AwaitsPlan(c.Job.Env.Environment, mr.Head)
 	approvals, err := c.Job.GitLab.Approvals(ctx, mr.IID)
 	if err != nil {
 		return facts, err

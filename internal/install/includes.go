@@ -35,54 +35,51 @@ func environmentOf(include *yaml.Node) string {
 
 // Included lists the environments that a repository's CI files have jobs for already.
 func (r Request) Included() (environments []string) {
-	for _, path := range []string{OwnFile, r.CIFile} {
-		if file, err := parse(r.Read(path)); err == nil {
-			for _, include := range r.components(file.root) {
-				if e := environmentOf(include); !slices.Contains(environments, e) {
-					environments = append(environments, e)
-				}
+	i := &installer{Request: r}
+	_ = i.readTeamFiles() // Plan tells of a file that cannot be read
+	if own, err := parse(r.Read(OwnFile)); err == nil {
+		i.files = slices.Insert(i.files, 0, &teamFile{document: own})
+	}
+	for _, f := range i.files {
+		for _, include := range r.components(f.root) {
+			if e := environmentOf(include); !slices.Contains(environments, e) {
+				environments = append(environments, e)
 			}
 		}
 	}
 	return environments
 }
 
-// nestedInclude finds another file that includes the component, whose jobs a second include would redefine.
-func (i *installer) nestedInclude(file *yaml.Node, depth int) string {
-	for _, include := range items(field(file, "include")) {
-		path := localPath(include)
-		included, err := parse(i.Read(path))
-		if err != nil || path == OwnFile || depth > 10 {
-			continue
+// adoptIncludes moves those of the team's files to tofubot's own, with their inputs.
+func (i *installer) adoptIncludes() (upgrade bool) {
+	for _, f := range i.files {
+		found := i.components(f.root)
+		for _, include := range found {
+			moved := expand(include)
+			if moved.Kind == yaml.ScalarNode {
+				moved = mapping(scalar("local"), moved)
+			}
+			i.setSource(moved)
+			own := list(i.own, "include")
+			own.Content = append(slices.DeleteFunc(own.Content, func(n *yaml.Node) bool { return i.isComponent(n) && environmentOf(n) == environmentOf(moved) }), moved)
+			i.note("The include for %s moves to %s, with its inputs.", environmentOf(moved), OwnFile)
 		}
-		if len(i.components(included.root)) > 0 {
-			return path
-		}
-		if path = i.nestedInclude(included.root, depth+1); path != "" {
-			return path
+		if len(found) > 0 {
+			rest := list(f.root, "include")
+			rest.Content, upgrade = slices.DeleteFunc(rest.Content, i.isComponent), true
 		}
 	}
-	return ""
+	return upgrade
 }
 
-// adoptIncludes moves those of the project's CI file to tofubot's own, with their inputs.
-func (i *installer) adoptIncludes() (upgrade bool) {
-	found := i.components(i.root)
-	for _, include := range found {
-		moved := expand(include)
-		if moved.Kind == yaml.ScalarNode {
-			moved = mapping(scalar("local"), moved)
+// chooseRunner gives new jobs the tags of the project's defaults, since they take nothing else from there.
+func (i *installer) chooseRunner() {
+	if tags := field(i.merged(), "default", "tags"); !tags.IsZero() {
+		for _, include := range i.components(i.own) {
+			set(section(include, "inputs"), scalar("tags"), tags)
 		}
-		i.setSource(moved)
-		own := list(i.own, "include")
-		own.Content = append(slices.DeleteFunc(own.Content, func(n *yaml.Node) bool { return i.isComponent(n) && environmentOf(n) == environmentOf(moved) }), moved)
-		i.note("The include for %s moves to %s, with its inputs.", environmentOf(moved), OwnFile)
 	}
-	if len(found) > 0 {
-		rest := list(i.root, "include")
-		rest.Content = slices.DeleteFunc(rest.Content, i.isComponent)
-	}
-	return len(found) > 0
+	i.note("The jobs run in GitLab's OpenTofu image. For Terraform or another version, give them the input image in %s.", OwnFile)
 }
 
 // setSource points an include at the copy, or at the published component that was asked for.

@@ -19,7 +19,7 @@ const (
 	// OwnFile includes the component for each environment. It is all that the jobs branch runs.
 	OwnFile = config.OwnCIFile
 	// ComponentFile is the project's copy of the component, since its bot can read no other private project.
-	ComponentFile = ".gitlab/tofubot-component.yml"
+	ComponentFile = ".gitlab/tofubot/component.yml"
 )
 
 const (
@@ -33,6 +33,8 @@ const (
 type Request struct {
 	// Read returns a file of the repository, or "" if there is none.
 	Read func(path string) string
+	// Paths lists its files, for includes with wildcards.
+	Paths []string
 	// CIFile is the project's own, or "" if that is kept elsewhere.
 	CIFile string
 	// Settings name the environments. Where they list none, Environment is the one of a new install.
@@ -63,6 +65,10 @@ type installer struct {
 	Request
 	Result
 	root, own *yaml.Node
+	// files are the project's CI file and those of the repository that it always includes, in the order that GitLab merges them.
+	files []*teamFile
+	// unseen names the includes that are not among them.
+	unseen []string
 }
 
 func (i *installer) note(format string, args ...any) {
@@ -88,19 +94,18 @@ func Plan(r Request) (Result, error) {
 	if err != nil {
 		return Result{}, fmt.Errorf("%s: %w; correct it, or delete it to have it written anew", OwnFile, err)
 	}
-	root, rootErr := parse(r.Read(r.CIFile))
 	i := &installer{Request: r, own: own.root, root: mapping()}
-	if rootErr == nil {
-		i.root = root.root
+	rootErr := i.readTeamFiles()
+	if err := i.checkIncludes(); err != nil {
+		return Result{}, err
 	}
-	if file := i.nestedInclude(i.root, 0); file != "" {
-		return Result{}, fmt.Errorf("%s includes tofubot's component; move that include to %s, and run this again", file, OwnFile)
-	}
-
 	upgrade := i.adoptIncludes()
+	fresh := len(i.components(i.own)) == 0
 	i.includeEnvironments()
-	i.adoptOverrides()
-	i.adoptVariables(upgrade)
+	i.carryOver(upgrade)
+	if fresh && i.UsesCopy {
+		i.chooseRunner()
+	}
 	if ownText, err = own.text(); err != nil {
 		return Result{}, fmt.Errorf("%s cannot be edited safely, since %w; write it in YAML's block style", OwnFile, err)
 	}
@@ -109,7 +114,7 @@ func Plan(r Request) (Result, error) {
 	if i.UsesCopy {
 		i.write(ComponentFile, i.componentCopy())
 	}
-	i.editRoot(root, rootErr)
+	i.editTeamFiles(upgrade, rootErr)
 	return i.Result, nil
 }
 

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -21,7 +22,7 @@ func (r repository) install(t *testing.T) (first Result) {
 		t.Fatal(err)
 	}
 	for run := range 2 {
-		result, err := Plan(Request{Read: func(path string) string { return r[path] }, CIFile: RootFile, Settings: settings, Environment: "staging"})
+		result, err := Plan(Request{Read: func(path string) string { return r[path] }, Paths: slices.Sorted(maps.Keys(r)), CIFile: RootFile, Settings: settings, Environment: "staging"})
 		if err != nil || run == 1 && len(result.Files) > 0 {
 			t.Fatalf("run %d: %v, and it writes %+v", run+1, err, result.Files)
 		}
@@ -82,7 +83,6 @@ var ciFiles = map[string]string{
 	"a start and an end":         "---\n" + job,
 	"a header of inputs":         "spec:\n  inputs:\n    a: {default: b}\n---\nstages: [test]\n" + job,
 	"rules for pushes only":      "workflow:\n  name: Ours\n  rules:\n    - if: $CI_COMMIT_BRANCH\n" + job,
-	"rules that forbid it":       "workflow:\n  rules:\n    - if: $CI_PIPELINE_SOURCE == 'merge_request_event'\n      when: never\n    - when: always\n" + job,
 	"a workflow with no rules":   "workflow:\n  name: Ours\n" + job,
 	"anchors and references":     ".base: &base\n  script: [a]\nlint:\n  <<: *base\n  after_script: !reference [.base, script]\n" + job,
 	"text that looks like YAML":  job + "notes:\n  script:\n    - |\n      # include:\n      stages: []\n",
@@ -219,10 +219,63 @@ func TestANewEnvironmentGetsJobsLikeTheOthersAndNamesStayText(t *testing.T) {
 	}
 }
 
-func TestAnIncludeInAnotherFileIsNotDoubled(t *testing.T) {
-	r := repository{RootFile: "include: ci/all.yml", "ci/all.yml": "include: [{component: host/tools/tofubot/tofubot@v1}]"}
-	_, err := Plan(Request{Read: func(path string) string { return r[path] }, CIFile: RootFile})
-	if err == nil || !strings.Contains(err.Error(), "ci/all.yml includes") {
+func TestNoJobOfTheTeamsNewlyRunsInAMergeRequest(t *testing.T) {
+	const deploy, branchJob = "deploy: {script: [./deploy]}\n", "build: {script: [a], rules: [{if: $CI_COMMIT_BRANCH}]}\ntest: {script: [a], needs: [build]}\n"
+	rules := func(rules string) string { return "workflow:\n  rules: [" + rules + "]\n" + deploy }
+	for name, c := range map[string]struct{ content, says string }{
+		"only the default branch":             {rules(`{if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH}`), "could run your jobs there: deploy"},
+		"merge requests are ruled out":        {rules(`{if: $CI_MERGE_REQUEST_IID, when: never}, {when: always}`), "could run your jobs there: deploy"},
+		"drafts are ruled out":                {rules(`{if: $CI_MERGE_REQUEST_TITLE =~ /^Draft/, when: never}, {if: $CI_MERGE_REQUEST_IID, variables: {TO: review}}, {if: $CI_COMMIT_BRANCH}`), ""},
+		"only with a label":                   {rules(`{if: $CI_MERGE_REQUEST_LABELS =~ /e2e/}, {if: $CI_COMMIT_BRANCH}`), "only some merge requests"},
+		"only for some files":                 {rules(`{if: $CI_MERGE_REQUEST_IID, changes: [src/*]}, {if: $CI_COMMIT_BRANCH}`), "only some merge requests"},
+		"no branches":                         {rules(`{if: $CI_MERGE_REQUEST_IID}, {if: $CI_COMMIT_TAG}`), "give a push no pipeline"},
+		"jobs that are ruled by their branch": {branchJob, "give any job that must pass"},
+	} {
+		r := repository{RootFile: c.content}
+		result := r.install(t)
+		wantIn(t, result.ByHand+strings.Join(result.Notes, " "), c.says)
+		if rest := strings.TrimPrefix(r[RootFile], c.content); rest != "" && rest != "\ninclude:\n  - local: "+OwnFile+"\n" || (rest == "") != (result.ByHand != "") {
+			t.Errorf("%s: more than the include has changed:\n%s", name, r[RootFile])
+		}
+	}
+}
+
+func TestTheFilesThatTheCIFileIncludesAreTheTeamsToo(t *testing.T) {
+	r := repository{
+		RootFile:        "include: [ci/*.yml, {template: Jobs/SAST.gitlab-ci.yml}]\nvariables: {TF_VAR_size: large}\n",
+		"ci/bot.yml":    "include:\n  - component: host/tools/tofubot/tofubot@v1\n    inputs: {environment: live, id_tokens: .aws}\n",
+		"ci/common.yml": "variables: {TF_VAR_size: small, TF_WORKSPACE: live}\n.aws: {id_tokens: {A: {aud: b}}}\ntofubot:live:command: {tags: [protected]}\nlint: {script: [a]}\n",
+	}
+	wantIn(t, strings.Join(r.install(t).Notes, " "), "no overrides from Jobs/SAST.gitlab-ci.yml")
+	alone, jobs := r.pipeline(t, JobsBranchFile(r[OwnFile]), "CI_PIPELINE_SOURCE", "trigger", "CI_COMMIT_BRANCH", config.JobsBranch)
+	wantIn(t, fmt.Sprint(jobs, alone["variables"], alone[".aws"], alone["tofubot:live:command"]), "[tofubot:live:command]", "TF_VAR_size:large TF_WORKSPACE:live", "aud:b", "tags:[protected]")
+	if strings.Contains(r["ci/bot.yml"], "component") {
+		t.Errorf("the component is included twice: %s", r["ci/bot.yml"])
+	}
+}
+
+func TestStagesAndTagsAreFoundInAnInclude(t *testing.T) {
+	r := repository{RootFile: "include: ci/base.yml\n", "ci/base.yml": "stages: [test]\ndefault: {tags: [ours]}\n" + job}
+	r.install(t)
+	merged, _ := r.pipeline(t, r[RootFile], "CI_PIPELINE_SOURCE", "merge_request_event")
+	wantIn(t, fmt.Sprint(merged["stages"], merged[".tofubot:staging"]), "[test deploy]", "tags:[ours]")
+}
+
+func TestALaterRunKeepsEachVariablesValue(t *testing.T) {
+	r := repository{"first.yml": "variables: {AWS_PROFILE: loses, OTHER: a}", "last.yml": "variables: {AWS_REGION: loses}"}
+	r.install(t)
+	r[OwnFile] += "variables: {AWS_PROFILE: wins}\n"
+	r[RootFile] = "include: [first.yml, " + OwnFile + ", last.yml]\nvariables: {AWS_REGION: wins}\n"
+	r.install(t)
+	for _, content := range []string{r[RootFile], JobsBranchFile(r[OwnFile])} {
+		merged, _ := r.pipeline(t, content, "CI_PIPELINE_SOURCE", "web", "CI_COMMIT_BRANCH", config.JobsBranch)
+		wantIn(t, fmt.Sprint(merged["variables"]), "AWS_PROFILE:wins AWS_REGION:wins")
+	}
+}
+
+func TestAWildcardThatTakesInTheComponentIsRefused(t *testing.T) {
+	_, err := Plan(Request{Read: func(path string) string { return repository{RootFile: "include: .gitlab/**.yml"}[path] }, CIFile: RootFile})
+	if err == nil || !strings.Contains(err.Error(), "narrow that") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -10,11 +10,7 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/config"
 )
 
-const (
-	defaultStage     = "deploy"
-	mergeRequestRule = `$CI_PIPELINE_SOURCE == "merge_request_event"`
-	duplicateRule    = `$CI_PIPELINE_SOURCE == "push" && $CI_OPEN_MERGE_REQUESTS && $CI_COMMIT_REF_PROTECTED != "true"`
-)
+const defaultStage = "deploy"
 
 // Elsewhere is what a CI file needs that is kept outside the project, and so serves the jobs branch too.
 const Elsewhere = `include:
@@ -30,12 +26,10 @@ func Includes(ciFile string) bool {
 	if err != nil { // GitLab lets repeated keys pass
 		return strings.Contains(ciFile, OwnFile)
 	}
-	return includesOwn(file.root)
+	return slices.ContainsFunc(items(field(file.root, "include")), isOwn)
 }
 
-func includesOwn(root *yaml.Node) bool {
-	return slices.ContainsFunc(items(field(root, "include")), func(include *yaml.Node) bool { return localPath(include) == OwnFile })
-}
+func isOwn(include *yaml.Node) bool { return localPath(include) == OwnFile }
 
 var keywords = strings.Fields("after_script before_script cache default image include services spec stages variables workflow")
 
@@ -43,65 +37,46 @@ func jobNames(file *yaml.Node) []string {
 	return slices.DeleteFunc(keys(file), func(key string) bool { return strings.HasPrefix(key, ".") || slices.Contains(keywords, key) })
 }
 
-// editRoot adds the include, the stage and the rule that the project's CI file lacks. Once it has the include, its rules are the team's.
-func (i *installer) editRoot(root *document, err error) {
+// editTeamFiles adds the include, the stage and the rule that they lack. Once they have the include, their rules are the team's.
+// It changes all of them or none.
+func (i *installer) editTeamFiles(upgrade bool, err error) {
 	if i.CIFile == "" || err != nil && Includes(i.Read(i.CIFile)) {
 		return
 	}
-	if !includesOwn(i.root) {
-		i.addStages()
-		i.addWorkflow()
-		// As the last, it beats other includes as the entries that moved to it did.
+	if err == nil && !slices.ContainsFunc(items(field(i.root, "include")), isOwn) {
+		if !upgrade {
+			i.addStages()
+			err = i.addWorkflow()
+		}
 		list(i.root, "include").Content = append(list(i.root, "include").Content, mapping(scalar("local"), scalar(OwnFile)))
 	}
-	var edited string
-	if err == nil {
-		edited, err = root.text()
+	edited := map[string]string{}
+	for _, f := range i.files {
+		if err == nil {
+			edited[f.path], err = f.text()
+		}
 	}
-	if err == nil {
-		i.write(i.CIFile, edited)
+	if err != nil {
+		i.ByHand = fmt.Sprintf("%s is left as it is, since %v.\nAdd these lines to it, and see that it has the stage %s. Remove from it whatever is now in %s.\n\n"+
+			"include:\n  - local: %[4]s\n\nworkflow:\n  rules: # if you have any, add this one\n    - if: %s",
+			i.CIFile, err, strings.Join(stagesOf(i.own), ", "), OwnFile, mergeRequestRule)
 		return
 	}
-	i.ByHand = fmt.Sprintf("%s is left as it is, since %v.\nAdd these lines to it, and see that it has the stage %s and runs merge request pipelines. Remove from it whatever is now in %s.\n\ninclude:\n  - local: %[4]s",
-		i.CIFile, err, strings.Join(stagesOf(i.own), ", "), OwnFile)
+	for _, f := range i.files {
+		i.write(f.path, edited[f.path])
+	}
 }
 
 func (i *installer) addStages() {
 	for _, stage := range stagesOf(i.own) {
-		listed := expand(field(i.root, "stages"))
+		file := i.lastWith("stages")
+		listed := expand(field(file, "stages"))
 		switch {
-		case listed.IsZero() && len(items(field(i.root, "include"))) > 0:
-			i.note("If one of your includes sets the stages, see that they have %s.", stage)
+		case listed.IsZero() && len(i.unseen) > 0:
+			i.note("If %s sets the stages, see that they have %s.", strings.Join(i.unseen, " or "), stage)
 		case !listed.IsZero() && !holds(listed, func(n *yaml.Node) bool { return n.Value == stage }):
-			list(i.root, "stages").Content = append(list(i.root, "stages").Content, name(stage))
+			list(file, "stages").Content = append(list(file, "stages").Content, name(stage))
 			i.note("The stage %s follows your own, so that an apply waits for their jobs.", stage)
 		}
-	}
-}
-
-func (i *installer) addWorkflow() {
-	rules := items(field(expand(i.root), "workflow", "rules"))
-	forMergeRequests := slices.IndexFunc(rules, func(rule *yaml.Node) bool {
-		condition := strings.ToLower(field(rule, "if").Value)
-		return condition == "" || strings.Contains(condition, `== "merge_request_event"`) || strings.Contains(condition, `== 'merge_request_event'`) || strings.Contains(condition, "$ci_merge_request_")
-	})
-	switch first := mapping(scalar("if"), scalar(mergeRequestRule)); {
-	case forMergeRequests >= 0 && field(rules[forMergeRequests], "when").Value != "never":
-	case len(rules) > 0:
-		own := list(section(i.root, "workflow"), "rules")
-		own.Content = slices.Insert(own.Content, 0, first)
-		i.note("Your workflow rules now let merge request pipelines run, which is where plans are made.")
-	case len(items(field(i.root, "include"))) > 0:
-		i.note("If one of your includes sets workflow rules, see that they let merge request pipelines run.")
-	default:
-		added := sequence(first, mapping(scalar("when"), scalar("always")))
-		// A job that is ruled by its branch would not run in a merge request's pipeline, so then both kinds stay.
-		if !holds(i.root, func(n *yaml.Node) bool {
-			return index(n, "rules") >= 0 || index(n, "only") >= 0 || index(n, "except") >= 0
-		}) {
-			added.Content = slices.Insert(added.Content, 1, mapping(scalar("if"), scalar(duplicateRule), scalar("when"), scalar("never")))
-		}
-		set(section(i.root, "workflow"), scalar("rules"), added)
-		i.note("Workflow rules are added, so that merge requests get a pipeline.")
 	}
 }

@@ -4,6 +4,8 @@ package report
 const (
 	PipelineStarted    Kind = "pipeline-started"
 	NoPlanJob          Kind = "no-plan-job"
+	HeadNotPlanned     Kind = "head-not-planned"
+	TokenPushes        Kind = "job-token-pushes"
 	StateInGitLab      Kind = "state-in-gitlab"
 	PipelineNotPassed  Kind = "pipeline-not-passed"
 	DeploymentApproval Kind = "deployment-approval"

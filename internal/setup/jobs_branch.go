@@ -160,7 +160,7 @@ func (p Project) checkJobs() Check {
 		return Fail(name, "each comment could run your jobs: "+strings.Join(foreign(jobs), ", "), "Move them out of "+install.OwnFile+", merge that, and run tofubot setup again.")
 	case len(p.Jobs.Errors) > 0:
 		return Fail(name, "the bot's pipelines would be invalid: "+strings.Join(p.Jobs.Errors, "; "),
-			install.OwnFile+" must work with no other file of yours, and the bot can read no other private project. Correct it, merge that, and run tofubot setup again.")
+			install.OwnFile+" must work with no other file of yours, so an override that names your jobs belongs in your own CI file. And the bot can read no other private project. Correct it, merge that, and run tofubot setup again.")
 	case !strings.Contains(p.Jobs.Merged, config.JobsBranch) && p.CIPath() == "":
 		return Fail(name, "your CI file has no job for "+config.JobsBranch, elsewhere)
 	case !strings.Contains(p.Jobs.Merged, config.JobsBranch):

@@ -20,6 +20,20 @@ type Wish struct {
 	RescuePassphrase string
 }
 
+// command is setup with the flags that only count once the webhook and the schedules can be made.
+func (w Wish) command() string {
+	words := []string{"tofubot setup"}
+	for flag, given := range map[string]bool{
+		"--poll": w.Poll, "--no-drift": w.NoDrift, fmt.Sprintf("--cron %q", w.Cron): w.Cron != "", "--timezone " + w.Timezone: w.Timezone != "",
+	} {
+		if given {
+			words = append(words, flag)
+		}
+	}
+	slices.Sort(words[1:])
+	return strings.Join(words, " ")
+}
+
 // Change is one of this package's types with a String method. Its text holds no secret.
 type Change fmt.Stringer
 
@@ -106,6 +120,7 @@ func (p Project) Plan(w Wish) (changes []Change, left []Check) {
 	changes = append(changes, p.planJobsBranch(w.Bot)...)
 	// Until then their calls would fail, and GitLab turns off a webhook whose calls do.
 	jobs := p.checkJobs()
+	jobs.Fix = strings.ReplaceAll(jobs.Fix, "tofubot setup", w.command())
 	if left = append(left, jobs); jobs.Status == Passed {
 		comments, obstacles := p.planComments(w)
 		changes, left = slices.Concat(changes, p.planSchedules(w), comments), append(left, obstacles...)
@@ -180,6 +195,12 @@ func (p Project) planSchedules(w Wish) (changes []Change) {
 		s.Cron, s.Timezone = cmp.Or(fresh.cron, s.Cron), cmp.Or(fresh.timezone, s.Timezone, "UTC")
 		if s != existing && (found || fresh.wanted) {
 			changes = append(changes, SetSchedule{s})
+		}
+		for _, other := range p.Schedules {
+			if other.Description == s.Description && other.ID != s.ID && other.Branch != config.JobsBranch {
+				other.Branch = config.JobsBranch
+				changes = append(changes, SetSchedule{other})
+			}
 		}
 	}
 	return changes

@@ -52,3 +52,10 @@ func (t *Thread) Scope(environment string, user, pipeline int64) (scope report.S
 	}
 	return scope, ""
 }
+
+// AwaitsPlan reports whether a plan job has shown an earlier commit of a merge request, and nothing has shown its head.
+func (t *Thread) AwaitsPlan(environment, head string) bool {
+	comment := t.PlanComment(environment)
+	return comment != nil && comment.Record != nil && comment.Record.Commit != head &&
+		!slices.ContainsFunc(t.Records(environment), func(r report.Record) bool { return r.Commit == head })
+}

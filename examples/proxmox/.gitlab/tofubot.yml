@@ -2,7 +2,7 @@
 # Comments and schedules run this file alone, on the branch tofubot-jobs. So their variables and overrides belong here too.
 
 include:
-  - local: .gitlab/tofubot-component.yml
+  - local: .gitlab/tofubot/component.yml
     inputs:
       branch: dev
       tags: [proxmox]

@@ -36,6 +36,7 @@ func (s *Server) getProject(r *request) (any, error) {
 	project["only_allow_merge_if_pipeline_succeeds"], project["merge_trains_enabled"] = s.options.PipelinesMustSucceed, s.options.MergeTrains
 	project["ci_config_path"], project["http_url_to_repo"] = s.options.CIFile, s.WebURL+".git"
 	if s.account(r.user).Role >= Maintainer {
+		project["ci_push_repository_for_job_token_allowed"] = s.options.JobTokenPushes
 		project["ci_allow_fork_pipelines_to_run_in_parent_project"] = !s.options.NoForkPipelines
 		project["ci_pipeline_variables_minimum_override_role"] = s.options.VariablesRole
 	}

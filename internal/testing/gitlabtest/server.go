@@ -36,6 +36,7 @@ type Options struct {
 	Community bool // Community Edition (E2)
 
 	IssuesOff, PackagesOff bool
+	JobTokenPushes         bool // K7
 	ThreadsMustBeResolved  bool // N3
 	PipelinesMustSucceed   bool
 	MergeTrains            bool // enforced (N5)
