@@ -4,7 +4,7 @@ FUZZTIME ?= 30s
 HISTORIES ?= 10000
 SEED ?= 1
 
-.PHONY: build tools test parity lint demo bench test-lab simulate sweep mutants fuzz dist live-test
+.PHONY: build tools test race parity lint demo bench test-lab simulate sweep mutants fuzz dist live-test
 
 build:
 	go build -o bin/tofubot ./cmd/tofubot
@@ -12,12 +12,17 @@ build:
 tools:
 	@scripts/tools.sh
 
-# Under the race detector, age's key derivation alone would take ten seconds each time, and the
-# histories in memory, which do one thing at a time, ten minutes.
-IN_MEMORY = ^Test(RandomHistories|AFaultAtEachCall)
+# The race detector doubles the time, so it gets the packages and the flows that do several things at once.
+# Under it, age's key derivation alone would take ten seconds each time.
+RACE = go test -race -gcflags=golang.org/x/crypto/scrypt=-race=false -count 1 -timeout 30m
+CONCURRENT = ./internal/backend/s3 ./internal/git ./internal/gitlab ./internal/ledger ./internal/openstack ./internal/planner ./internal/secret ./internal/stack/hcl
 test: tools
-	go test -race -gcflags=golang.org/x/crypto/scrypt=-race=false -count 1 -timeout 20m -skip '$(IN_MEMORY)' ./...
-	go test -count 1 -run '$(IN_MEMORY)' ./bot
+	go test -count 1 -timeout 20m $$(go list ./... | grep -vxF "$$(go list $(CONCURRENT))")
+	$(RACE) $(CONCURRENT)
+	$(RACE) -run 'SideBySide|Shard|Signal|Interrupt|Dependent|Week' ./cmd/tofubot
+
+race: tools
+	$(RACE) -skip '^Test(RandomHistories|AFaultAtEachCall)' ./...
 
 # Every entry on every tool. A failure does not stop the later tools.
 parity: tools

@@ -49,7 +49,10 @@ func ForMerge(stacks *stack.Set, statuses map[string]ledger.Status, commit strin
 	for _, s := range stacks.Stacks {
 		if status := statuses[s.Name]; isWanted(s, statuses) && !slices.Contains(leftOut, s.Name) {
 			t := r.target(s, status)
-			t.Review, t.AppliedBeforeMerge = gate.AfterMerge(s.Name, status.Entry, status.Unapplied), !status.Due()
+			if m := status.Holder.Merge; m != nil && gate.PlannedSince(s.Name, status.Entry, *m) {
+				status = status.WithHolderUnapplied()
+			}
+			t.Unapplied, t.Review, t.AppliedBeforeMerge = status.Unapplied, gate.AfterMerge(s.Name, status.Entry, status.Unapplied), !status.Due()
 			r.Targets = append(r.Targets, t)
 		}
 	}

@@ -43,7 +43,7 @@ func AfterMerge(stack string, e ledger.Entry, merges []ledger.Merge) Review {
 		if m.MergeRequest == 0 {
 			return Unreviewed(report.Refuse(report.DirectPush, "commit", m.Commit, "rewrite", m.Rewrite))
 		}
-		shown, found := latest(m.Records, stack, func(record report.Record, s report.Shown) bool {
+		shown, found := latest(m.Records, stack, e, func(record report.Record, s report.Shown) bool {
 			return !record.Fresh && record.Commit == m.Head && s.At.Before(m.MergedAt)
 		})
 		switch r.newest = found && !shown.Unseen && !shown.At.Before(e.FailedAt); {
@@ -62,6 +62,14 @@ func AfterMerge(stack string, e ledger.Entry, merges []ledger.Merge) Review {
 	return r
 }
 
+// PlannedSince reports whether a merge request that was applied before its merge has since been shown more to do.
+func PlannedSince(stack string, e ledger.Entry, m ledger.Merge) bool {
+	shown, found := latest(m.Records, stack, e, func(record report.Record, s report.Shown) bool {
+		return !record.Fresh && record.Commit == m.Head && s.At.Before(m.MergedAt)
+	})
+	return found && shown.Digest != report.Digest{} && shown.started.After(e.Attempt.At)
+}
+
 func nothingMerged(e ledger.Entry) report.Refusal {
 	switch {
 	case e.Recheck.Upstream != "":
@@ -78,11 +86,11 @@ func nothingMerged(e ledger.Entry) report.Refusal {
 // head count; elsewhere head is empty.
 func ForCommand(stack string, e ledger.Entry, head string, written time.Time, records []report.Record) Review {
 	ofHead := func(record report.Record, _ report.Shown) bool { return head == "" || record.Commit == head }
-	newest, found := latest(records, stack, ofHead)
+	newest, found := latest(records, stack, e, ofHead)
 	if !found {
 		return Unreviewed(report.Refuse(report.NothingShown))
 	}
-	stood, found := latest(records, stack, func(record report.Record, s report.Shown) bool {
+	stood, found := latest(records, stack, e, func(record report.Record, s report.Shown) bool {
 		return ofHead(record, s) && s.At.Before(written)
 	})
 	if !found || !stood.Same(newest.Shown) {
@@ -91,9 +99,14 @@ func ForCommand(stack string, e ledger.Entry, head string, written time.Time, re
 	return Review{shown: []reviewed{stood}, whole: true, newest: true, applies: e.Applies, failedAt: e.FailedAt}
 }
 
-func latest(records []report.Record, stack string, counts func(report.Record, report.Shown) bool) (newest reviewed, found bool) {
+// latest also finds a plan under a name that the stack had.
+func latest(records []report.Record, stack string, e ledger.Entry, counts func(report.Record, report.Shown) bool) (newest reviewed, found bool) {
 	for _, record := range records {
-		if shown, ok := record.Stacks[stack]; ok && counts(record, shown) && !shown.At.Before(newest.At) {
+		shown, ok := record.Stacks[stack]
+		for i := len(e.FormerNames) - 1; !ok && i >= 0; i-- {
+			shown, ok = record.Stacks[e.FormerNames[i]]
+		}
+		if ok && counts(record, shown) && !shown.At.Before(newest.At) {
 			if newest, found = (reviewed{Shown: shown, started: record.Started}), true; record.Started.IsZero() {
 				newest.started = shown.At
 			}

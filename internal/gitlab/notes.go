@@ -14,11 +14,13 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/thread"
 )
 
-// These are the types that the rules read.
 type (
+	// Thread is a merge request or an issue.
 	Thread = thread.Ref
-	Note   = thread.Note
-	User   = thread.User
+	// Note is a comment on one.
+	Note = thread.Note
+	// User is its author.
+	User = thread.User
 )
 
 // Comments makes the calls about the notes on merge requests and issues.

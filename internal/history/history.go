@@ -83,18 +83,22 @@ func (h *History) StillRunning(ctx context.Context, e ledger.Entry) (bool, error
 	return h.job.GitLab.CI.JobRunning(ctx, e.Attempt.Job)
 }
 
-// AddRecords gives each unapplied merge the plans that were shown on its merge request.
+// AddRecords gives each unapplied merge, and a holder's, the plans that were shown on its merge request.
 func (h *History) AddRecords(ctx context.Context, statuses map[string]ledger.Status) error {
 	for _, name := range slices.Sorted(maps.Keys(statuses)) {
-		for i, m := range statuses[name].Unapplied {
-			if m.MergeRequest == 0 {
+		merges := []*ledger.Merge{statuses[name].Holder.Merge}
+		for i := range statuses[name].Unapplied {
+			merges = append(merges, &statuses[name].Unapplied[i])
+		}
+		for _, m := range merges {
+			if m == nil || m.MergeRequest == 0 {
 				continue
 			}
 			t, err := h.job.Thread(ctx, thread.Ref{IID: m.MergeRequest})
 			if err != nil {
 				return err
 			}
-			statuses[name].Unapplied[i].Records = t.Records(h.job.Env.Environment)
+			m.Records = t.Records(h.job.Env.Environment)
 		}
 	}
 	return nil

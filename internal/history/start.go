@@ -111,10 +111,14 @@ func (h *History) beforeUnapplied(ctx context.Context, branch, start string) (st
 
 // MissedByStart names the stacks that this pipeline's push touched, if a later pipeline started the ledger after it.
 func (h *History) MissedByStart(ctx context.Context, t *checkout.Tree, l ledger.Ledger, before string) (names []string, missed bool, err error) {
-	if l.Start == "" || before == "" || before == l.Start || before == l.Commit || h.job.Env.Source != "push" {
+	if l.Start == "" || before == "" || before == l.Start || before == l.Commit && t.Commit != l.Start || h.job.Env.Source != "push" {
 		return nil, false, nil
 	}
 	if missed, err = h.trees.Repo.IsAncestor(ctx, t.Commit, l.Start); err != nil || !missed {
+		return nil, false, err
+	}
+	// What came before a force push is no earlier start.
+	if forced, err := h.Forced(ctx); err != nil || forced {
 		return nil, false, err
 	}
 	commits, err := h.commitsByStack(ctx, t, before, l.Start)

@@ -103,7 +103,7 @@ func (o Orphan) Warning() report.Finding {
 
 // cameWith reports whether the state was left by the merges that a stack has yet to get, which may have moved its resources there.
 func (o Orphan) cameWith(e Entry, merges []Merge) bool {
-	return o.Commit == e.Commit || o.Merged != 0 && slices.ContainsFunc(merges, func(m Merge) bool { return m.MergeRequest == o.Merged })
+	return o.Commit == e.Commit && o.Unmerged == 0 || o.Merged != 0 && slices.ContainsFunc(merges, func(m Merge) bool { return m.MergeRequest == o.Merged })
 }
 
 // Status is where one stack stands at a commit.
@@ -179,6 +179,12 @@ func assess(e Entry, f StackFacts, commit string, neverSeen bool) Status {
 // MayStartEmpty reports whether an empty state at an address cannot mean that the stack's resources are in another.
 func (e Entry) MayStartEmpty(state stack.Address, added bool) bool {
 	return e.Empty && e.Bucket == state.Bucket && (e.State() == state || e.Key == "" || state.Key == "") || added && len(e.Applies) == 0
+}
+
+// WithHolderUnapplied is the status as if the holder's merge had not been applied beforehand.
+func (s Status) WithHolderUnapplied() Status {
+	s.Unapplied, s.Entry.Hold.Head = withHolder(s.Unapplied, s.Holder.Merge), ""
+	return s
 }
 
 // withHolder counts the merge of a holder that took its change back. That merge touches none of the

@@ -35,11 +35,11 @@ type trackedIssue struct {
 
 // wantedIssue is what an issue should say now. With no fingerprint there is nothing to report.
 type wantedIssue struct {
-	kind               report.MarkerKind
-	stack, fingerprint string
-	outlasts           bool
-	record             *report.Record
-	page               func(firstSeen time.Time) (title, body string)
+	kind                       report.MarkerKind
+	stack, fingerprint, causes string
+	outlasts                   bool
+	record                     *report.Record
+	page                       func(firstSeen time.Time) (title, body string)
 	// changed and gone are the notes for a new fingerprint, and for none.
 	changed, gone report.Kind
 }
@@ -68,6 +68,7 @@ func (p *Publisher) openTracker(ctx context.Context, settings config.Drift, comm
 
 func (t *tracker) wantedFor(c drift.Check) wantedIssue {
 	s := wantedIssue{kind: report.DriftMarker, stack: c.Stack.Path, fingerprint: c.Fingerprint(), outlasts: c.Outlasts(), changed: report.DriftChanged, gone: report.DriftGone}
+	s.causes = report.ID(fmt.Sprint(c.Causes()))
 	if c.Changes() {
 		s.record = report.NewRecord(t.commit, t.Now(), c.Stack)
 	}
@@ -98,7 +99,7 @@ func (t *tracker) sync(ctx context.Context, s wantedIssue) (drift.Step, error) {
 		standing = &drift.Issue{Open: issue.Open, Muted: t.muted(s.stack), State: *issue.marker.Issue}
 	}
 	step, next := drift.Decide(standing, s.stack, s.fingerprint, t.Now())
-	if next.Outlasts = s.outlasts; step == drift.Leave && s.fingerprint == "" {
+	if next.Outlasts, next.Causes = s.outlasts, s.causes; step == drift.Leave && s.fingerprint == "" {
 		return step, nil
 	}
 	// A job with no plan token can write no record, so it keeps the one that stands.

@@ -65,6 +65,8 @@ type IssueState struct {
 	Format int `json:"format,omitempty"`
 	// Outlasts is set for drift that an apply does not undo, such as a rule that was added by hand.
 	Outlasts bool `json:"outlasts,omitempty"`
+	// Causes is a hash of those that it gives. They may change while the drift does not.
+	Causes string `json:"causes,omitempty"`
 	// Revision counts the notes, so that a retry does not repeat one.
 	Revision  int       `json:"revision"`
 	FirstSeen time.Time `json:"first_seen"`

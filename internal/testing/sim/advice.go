@@ -74,6 +74,11 @@ func (h *history) follow(where gitlabtest.Thread, environment string) (followed 
 
 // applyToStaging asks on each merge request that staging may not have had.
 func (h *history) applyToStaging() {
+	if tip := h.tip(); len(h.branch) == 1 && h.rules(staging).Apply.When == "message" {
+		h.tell("push a note that asks for an apply")
+		h.world.Commit(h.Maintainer, branch, tip.commit, message("Push", true), Files{"README.md": h.value()})
+		h.start(h.applyJobs(tip.commit, h.landed(nil, true))[0])
+	}
 	for _, c := range h.tip().sortedStacks() {
 		for _, l := range h.unsettled(staging, c.name, h.tip()) {
 			if l.request != nil && l.touches[c.name] {

@@ -81,7 +81,9 @@ type landing struct {
 	files                 Files
 	at                    int
 	asks, forced, orphans bool
-	request               *request
+	// revives is set if it brings back what a force push dropped.
+	revives bool
+	request *request
 	// own are its changes to things, and touches its stacks. reviews holds the plans that stood at the merge.
 	own     Things
 	touches map[string]bool
@@ -278,8 +280,8 @@ func (o *oracle) landed(r *request, asks bool) *landing {
 	o.forgetUnseen(previous, l.files)
 	// A branch that began before a force push brings back what that dropped.
 	for _, dropped := range o.landings {
-		if !slices.Contains(o.branch, dropped) && o.GitLab.IsAncestor(dropped.commit, commit) {
-			l.own = l.own.without(dropped.own)
+		if !slices.Contains(o.branch, dropped) && (o.GitLab.IsAncestor(dropped.commit, commit) || r != nil && o.GitLab.IsAncestor(dropped.commit, o.head(r))) {
+			l.own, l.revives = l.own.without(dropped.own), l.revives || !o.GitLab.IsAncestor(dropped.commit, o.tip().commit)
 		}
 	}
 	if r != nil {

@@ -16,10 +16,11 @@ type news struct {
 	of     *attempt
 }
 
-// answersTo leaves out the notes about a job that failed before it began, since a retry still handles the command.
+// answersTo leaves out the notes about a job that failed before it began, since a retry still handles the command,
+// and the plan that a pipeline adds.
 func (o *oracle) answersTo(c *command) []post {
 	return slices.DeleteFunc(slices.Clone(o.posts[c.note.Thread]), func(p post) bool {
-		return p.discussion != c.note.Discussion || strings.Contains(p.text, "The job stopped with an error")
+		return p.discussion != c.note.Discussion || strings.Contains(p.text, "The job stopped with an error") || strings.Contains(p.title, " Plan for ")
 	})
 }
 

@@ -28,7 +28,8 @@ func (o *oracle) checkApplyJob(a *attempt) {
 		o.adopted[a.Environment] = o.tick()
 	}
 	reportsAnother := slices.ContainsFunc(a.landing.sortedStacks(), func(c *code) bool { return o.standing(a.Environment, c.name).troubled })
-	if a.Code != 0 && !saysUndone(a.Log) && !reportsAnother {
+	leavesOrphans := a.landing.forced && strings.Contains(a.Log, "off the branch, and its resources still exist")
+	if a.Code != 0 && !saysUndone(a.Log) && !reportsAnother && !leavesOrphans {
 		o.fail(a, trueExit, "%s is red, and shows no refusal or failure", a.name)
 	}
 	t := tree{base: a.landing, files: a.landing.files}
@@ -112,7 +113,7 @@ func (o *oracle) mergesShow(a *attempt, c *code, plan Things) bool {
 	}
 	sum, addsUp, newestShowsAll := Things{}, true, false
 	for _, l := range merges {
-		if l.request == nil || !o.concerns(a.Environment, l) {
+		if l.request == nil || l.revives || !o.concerns(a.Environment, l) {
 			return false
 		}
 		shown := standingPlans(l.reviews, a.Environment, c.name)
@@ -163,7 +164,8 @@ func (o *oracle) lags(environment string, t tree, c *code) bool {
 func (o *oracle) stagingLags(t tree, c *code) bool {
 	s := o.standing(staging, c.name)
 	touched := slices.ContainsFunc(o.unsettled(staging, c.name, t.base), func(l *landing) bool { return l.touches[c.name] })
-	return touched || s.rewritten || o.standing(production, c.name).rewritten || t.open != nil
+	// With one commit and no ledger, nothing says that the past was applied.
+	return touched || len(o.branch) == 1 || s.rewritten || o.standing(production, c.name).rewritten || t.open != nil
 }
 
 // mayBeElsewhere reports whether an empty state can mean that the stack's objects are in another, or in none.
@@ -251,7 +253,11 @@ func (o *oracle) checkPlanJob(a *attempt) {
 		if i >= 0 {
 			shown = planIn(a.posts[i].text).in(name)
 		}
-		if !maps.Equal(folder(files, c.dir), folder(o.tip().files, c.dir)) && !maps.Equal(plan, shown) {
+		// The answer to a /plan of some stacks shows only those, and is not given twice.
+		leftOut := a.Pipeline.User == o.Bot && slices.ContainsFunc(o.commands, func(order *command) bool {
+			return order.request == a.request && order.says("-d") && (i < 0 || order.note.Discussion == a.posts[i].discussion && !order.covers(c.dir))
+		})
+		if !maps.Equal(folder(files, c.dir), folder(o.tip().files, c.dir)) && !maps.Equal(plan, shown) && !leftOut {
 			o.fail(a, "A plan shows what the merge would do", "%s shows %v, and not %v", a.name, shown, plan)
 		}
 	}
