@@ -84,6 +84,7 @@ linters:
             - unicode$
             - github.com/bmatcuk/doublestar/v4$
             - golang.org/x/text/unicode/norm$
+            - gitlab.com/tofubot/tofubot/internal/address$
             - gitlab.com/tofubot/tofubot/internal/backend$
             - gitlab.com/tofubot/tofubot/internal/command$
             - gitlab.com/tofubot/tofubot/internal/ledger$

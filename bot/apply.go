@@ -18,6 +18,9 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/thread"
 )
 
+// ErrPaused is wrapped by the error of Apply or Command when all that is left undone waits for a person, as planned.
+var ErrPaused = publish.ErrPaused
+
 // ApplyOptions are the options of Apply.
 type ApplyOptions struct {
 	// Dir is any folder of the repository. Default: CI_PROJECT_DIR, else the current one.
@@ -176,7 +179,7 @@ func (b *bot) applyAndReport(ctx context.Context, tree *checkout.Tree, file *led
 	return b.publish.Results(ctx, done)
 }
 
-// addPreconditions gives the targets the facts that admit them: the freeze, other environments' states, and promotion.
+// addPreconditions gives the targets the facts that admit them: the freeze, other environments' states, promotion and approvals.
 func (b *bot) addPreconditions(ctx context.Context, tree *checkout.Tree, request apply.Request) error {
 	others, err := b.history.States.OtherLedgers(ctx, tree)
 	var promotion *history.Promotion
@@ -186,7 +189,14 @@ func (b *bot) addPreconditions(ctx context.Context, tree *checkout.Tree, request
 	for i := 0; i < len(request.Targets) && err == nil; i++ {
 		t := &request.Targets[i]
 		t.Findings, t.Preconditions.Frozen = gate.SharedWith(others, t.Stack.Backend.Address()), b.Env.Frozen()
-		if promotion != nil {
+		if needed := tree.Settings.Apply.Approvals; needed > 0 && request.OpenMR == 0 {
+			origin := request.Origin
+			if request.ShowOnly {
+				origin.ActorID = 0
+			}
+			t.Approvals, err = b.history.Approvals(ctx, needed, t.Unapplied, origin)
+		}
+		if promotion != nil && err == nil {
 			var counterparts []gate.Counterpart
 			counterparts, err = promotion.Counterparts(ctx, t.Stack.Name, t.Status, ledger.Merge{MergeRequest: request.OpenMR, Head: request.Origin.Commit})
 			t.Preconditions.Upstream, t.Preconditions.Unpromoted = tree.Settings.After, gate.Unpromoted(counterparts)

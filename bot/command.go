@@ -6,11 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
-
-	"gitlab.com/tofubot/tofubot/internal/gate"
-	"gitlab.com/tofubot/tofubot/internal/gitlab"
 
 	"gitlab.com/tofubot/tofubot/internal/apply"
 	"gitlab.com/tofubot/tofubot/internal/checkout"
@@ -84,10 +80,8 @@ func handleCommand(ctx context.Context, b *bot, c history.Comment) error {
 		b.Logf("Comment %d is for %s.", c.Note.ID, a.elsewhere)
 		return nil
 	case a.answered != nil:
-		if b.Logf("Comment %d has its answer already.", c.Note.ID); a.answered.Refused {
-			return errors.New("the command was refused or failed; follow its answer, and give it again in a new comment")
-		}
-		return nil
+		b.Logf("Comment %d has its answer already.", c.Note.ID)
+		return publish.RepeatedVerdict(a.answered.Marker)
 	case a.commit != "":
 		if err := b.trees.Place(ctx, a.commit); errors.Is(err, checkout.ErrOneTree) {
 			return err
@@ -115,8 +109,8 @@ func handleCommand(ctx context.Context, b *bot, c history.Comment) error {
 		answer, err = release(ctx, b, tree, c)
 	case c.Name == command.ForceUnlock:
 		answer, err = forceUnlock(ctx, b, tree, c)
-	case a.ownPipeline:
-		return startPlan(ctx, b, tree, c)
+	case a.planned != "":
+		return startPlan(ctx, b, tree, c, a.planned)
 	default:
 		return applyCommand(ctx, b, tree, c, a.head)
 	}
@@ -135,6 +129,9 @@ func applyCommand(ctx context.Context, b *bot, tree *checkout.Tree, c history.Co
 	}
 	var request apply.Request
 	var answer []report.Finding
+	if err == nil {
+		err = b.history.AddRecords(ctx, at.statuses)
+	}
 	if err == nil {
 		request, answer, err = requestOf(ctx, b, tree, file, at, c, head)
 	}
@@ -175,7 +172,9 @@ func requestOf(ctx context.Context, b *bot, tree *checkout.Tree, file *ledger.Fi
 // mergeOrHold merges the open merge request that was applied, where the settings ask for that, or says what it now holds.
 func mergeOrHold(ctx context.Context, b *bot, done publish.Applied) (findings []report.Finding) {
 	r := done.Request
-	undone := slices.ContainsFunc(done.Messages, func(m ledger.Message) bool { return !m.Outcome.Status.Good() || m.Outcome.Fails() })
+	undone := slices.ContainsFunc(done.Messages, func(m ledger.Message) bool {
+		return !m.Outcome.Status.Good() || m.Outcome.Fails() || m.Outcome.Plan.Scope.Targets()
+	})
 	if done.Tree.Settings.Apply.MergeAfter && r.Complete && !undone {
 		b.publish.Resolve(ctx, r.Origin.Thread, r.Origin.Command)
 		queued, err := b.GitLab.Merge(ctx, r.OpenMR, r.Origin.Commit)
@@ -190,30 +189,4 @@ func mergeOrHold(ctx context.Context, b *bot, done publish.Applied) (findings []
 		findings = append(findings, report.Find(report.Note, report.Holding).Listing(held))
 	}
 	return findings
-}
-
-// startPlan has an open merge request's own pipeline plan it, so that its code gets no write credentials.
-func startPlan(ctx context.Context, b *bot, tip *checkout.Tree, c history.Comment) error {
-	origin := c.Origin("")
-	exposed, err := b.history.StatesInGitLab(ctx, tip)
-	var project gitlab.Project
-	if err == nil {
-		project, err = b.GitLab.Project(ctx)
-	}
-	if err != nil {
-		return b.publish.NotBegun(ctx, origin, err)
-	} else if refusals := gate.MayStartPlan(exposed, project.JobTokenPushes); len(refusals) > 0 {
-		return b.publish.Answer(ctx, origin, refusals...)
-	}
-	var jobs map[string]string
-	pipeline, err := b.GitLab.CI.Start(ctx, c.Thread.IID)
-	if err == nil && pipeline.ID != 0 {
-		jobs, err = b.GitLab.CI.Jobs(ctx, pipeline.ID)
-	}
-	if err != nil {
-		return b.publish.NotBegun(ctx, origin, err)
-	} else if !b.Env.HasPlanJob(slices.Collect(maps.Keys(jobs))) {
-		return b.publish.Answer(ctx, origin, report.Refuse(report.NoPlanJob, "pipeline", pipeline.URL))
-	}
-	return b.publish.AnswerWith(ctx, origin, &report.Scope{Pipeline: pipeline.ID, Stacks: c.Stacks}, report.Find(report.Note, report.PipelineStarted, "pipeline", pipeline.URL))
 }

@@ -23,8 +23,8 @@ type admission struct {
 	answer []report.Finding
 	// commit is the tree that it needs: tip, or the head of an open merge request merged into that.
 	commit, tip, head string
-	// ownPipeline is set for a /plan on an open merge request, whose code this job never gets.
-	ownPipeline bool
+	// planned is the head for a /plan on an open merge request, whose code this job never gets.
+	planned string
 }
 
 // admit decides whose command it is and whether it may run. It reads settings only from commits of
@@ -51,6 +51,8 @@ func admit(ctx context.Context, b *bot, c history.Comment) (a admission, err err
 	case a.answered != nil:
 	case len(mistakes) > 0:
 		a.answer = mistakes
+	case c.Name == command.OtherBots:
+		a.answer = []report.Finding{report.Find(report.Note, report.OtherBotsCommand, "meant", c.Meant)}
 	case c.Name == command.Help:
 		a.answer = []report.Finding{report.Find(report.Note, report.Help, "several", len(known) > 1).Listing(known)}
 	default:
@@ -127,7 +129,7 @@ func authoriseOpen(ctx context.Context, b *bot, c history.Comment, mr gitlab.Mer
 	if len(refusals) > 0 {
 		return refused(refusals...), nil
 	} else if c.Name == command.Plan {
-		return admission{commit: tip, tip: tip, ownPipeline: true}, nil
+		return admission{commit: tip, tip: tip, planned: mr.Head}, nil
 	}
 	if a.head, err = b.trees.Repo.FetchMergeRequest(ctx, mr.IID); err != nil {
 		return a, err

@@ -17,6 +17,7 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/planner"
 	"gitlab.com/tofubot/tofubot/internal/publish"
+	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
@@ -41,6 +42,10 @@ func Drift(ctx context.Context, o DriftOptions) error {
 func (o DriftOptions) checkDrift(ctx context.Context, b *bot) (err error) {
 	r := publish.DriftReport{Settings: config.Defaults().Drift}
 	if o.Publish {
+		if newer, err := b.history.HasNewerRun(ctx); err != nil || newer {
+			b.Logf("A later drift check has reported, or GitLab does not say whether one has. The issues stay as they are.")
+			return err
+		}
 		r, err = publish.JoinDrift(b.publish)
 	} else {
 		err = planAll(ctx, b, &r)
@@ -65,11 +70,13 @@ func planAll(ctx context.Context, b *bot, r *publish.DriftReport) error {
 		return err
 	}
 	started := b.Now()
+	r.Started = started
 	tree, err := driftTree(ctx, b)
 	if err != nil {
 		return err
 	}
 	r.Commit, r.Settings, r.Expected = tree.Commit, tree.Settings.Drift, stack.Names(tree.Stacks.Stacks)
+	r.Rules = publish.RulesOf(tree.Settings)
 	r.Confidential = r.Confidential || b.Env.InCI() && r.Settings.Confidential != nil && *r.Settings.Confidential
 	stop, cancel := context.WithTimeout(b.Stop, r.Settings.Timeout)
 	defer cancel()
@@ -134,7 +141,11 @@ func findCauses(ctx context.Context, b *bot, tree *checkout.Tree, plans []*plann
 	statuses := ledger.Assess(l, facts)
 	for i := 0; i < len(plans) && err == nil; i++ {
 		plan, status := plans[i], statuses[plans[i].Stack.Name]
+		gate.MarkSources(&plan.Report, status.Entry, nil, report.Shown{})
 		check := drift.Check{Stack: plan.Report, Unapplied: drift.Unapplied(status)}
+		if applies := status.Entry.Applies; len(applies) > 0 {
+			check.LastApply = applies[len(applies)-1]
+		}
 		check.Stack.Findings = append(check.Stack.Findings, gate.Moved(plan.Report, plan.StartsEmpty, facts.Orphans)...)
 		if !status.Running {
 			check.Unapplied = slices.Concat(check.Unapplied, gate.Unfinished(plan.Stack.Name, status.Entry, false), gate.Unrestored(plan.Report, status.Entry))

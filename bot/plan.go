@@ -17,6 +17,7 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/git"
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
 	"gitlab.com/tofubot/tofubot/internal/history"
+	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/planner"
 	"gitlab.com/tofubot/tofubot/internal/publish"
 	"gitlab.com/tofubot/tofubot/internal/report"
@@ -118,32 +119,34 @@ func planMerge(ctx context.Context, b *bot, mr gitlab.MergeRequest) (plan publis
 	if err != nil {
 		return plan, err
 	}
-	chosen, unknown, err := b.history.Scope(ctx, mr.IID, mr.Head, change.Stacks)
+	choice, err := b.history.Choose(ctx, tree, change, mr.Head)
 	if err != nil {
 		return plan, err
 	}
-	plan, err = b.planChange(ctx, tree, change, chosen)
-	if plan.Partial, plan.Findings = len(chosen) < len(change.Stacks), append(plan.Findings, unknown...); err != nil || !b.Env.InTrain() {
+	ahead, err := b.history.Ahead(ctx, tree, change, choice.Stacks)
+	if err != nil {
 		return plan, err
 	}
-	statuses, own, err := b.history.Ahead(ctx, tree, change, mr.Head)
+	plan, err = b.planChange(ctx, tree, change, choice.Stacks, ahead)
+	if plan.InReply, plan.Findings = choice.InReply, append(plan.Findings, choice.Findings...); err != nil || !b.Env.InTrain() {
+		return plan, err
+	}
+	own, err := b.history.AsIfMerged(ctx, mr.IID, mr.Head)
 	for i := range plan.Stacks {
 		if s := &plan.Stacks[i]; err == nil && s.Planned() {
-			s.Findings = append(s.Findings, gate.InTrain(s, change.Ledger.EntryOf(s.Path), statuses[s.Path].Unapplied, own)...)
+			s.Findings = append(s.Findings, gate.InTrain(s, change.Ledger.EntryOf(s.Path), ahead[s.Path].Unapplied, own)...)
 		}
 	}
 	return plan, err
 }
 
-// planChange plans the chosen stacks, and adds all that a reviewer should know.
-func (b *bot) planChange(ctx context.Context, tree *checkout.Tree, change history.Change, chosen []string) (plan publish.PlanReport, err error) {
-	rules := tree.Settings.Apply
-	plan.Job, plan.TargetCommit, plan.Expected = b.publish.Byline(""), tree.Base, chosen
-	plan.When, plan.Message, plan.After, plan.BeforeMerge = rules.When, rules.Message, tree.Settings.After, rules.BeforeMerge
+// planChange plans the chosen stacks, and adds all that a reviewer should know. ahead is where they stand without the change.
+func (b *bot) planChange(ctx context.Context, tree *checkout.Tree, change history.Change, chosen []*stack.Stack, ahead map[string]ledger.Status) (plan publish.PlanReport, err error) {
+	plan.Job, plan.TargetCommit, plan.Expected, plan.Rules = b.publish.Byline(""), tree.Base, stack.Names(chosen), publish.RulesOf(tree.Settings)
 	if change.MergeRequest != 0 {
 		plan.Target = tree.Branch
 	}
-	plans, err := b.plan(ctx, b.Stop, tree, publish.OwnShare(b.Env, tree.Stacks.Named(chosen)), change.Ledger, planner.Options{})
+	plans, err := b.plan(ctx, b.Stop, tree, publish.OwnShare(b.Env, chosen), change.Ledger, planner.Options{})
 	if err != nil {
 		return plan, err
 	}
@@ -151,12 +154,19 @@ func (b *bot) planChange(ctx context.Context, tree *checkout.Tree, change histor
 	if err != nil {
 		return plan, err
 	}
-	earlier := map[string]report.Stack{}
+	earlier, issues := map[string]report.Stack{}, map[string]history.Issue{}
+	if change.MergeRequest != 0 && slices.ContainsFunc(plans, func(p *planner.Plan) bool {
+		return len(p.Report.Outside) > 0 || len(ahead[p.Stack.Name].Unapplied) > 0 || change.Ledger.Stacks[p.Stack.Name].Recheck.Upstream != ""
+	}) {
+		issues = b.history.OpenIssues(ctx)
+	}
 	for _, p := range plans {
 		outlook, err := b.history.Outlook(ctx, tree, change, p.Stack, p.StartsEmpty, orphans, removed)
 		if err != nil {
 			return plan, err
 		}
+		outlook.Unapplied, p.Report.Issue = ahead[p.Stack.Name].Unapplied, issues[p.Stack.Name].IID
+		gate.MarkSources(&p.Report, change.Ledger.EntryOf(p.Stack.Name), outlook.Unapplied, issues[p.Stack.Name].Shown())
 		gate.AwaitUpstream(&p.Report, p.Stack.DependsOn, earlier)
 		p.Report.Findings = append(p.Report.Findings, outlook.Findings(p.Report)...)
 		earlier[p.Stack.Name], plan.Stacks = p.Report, append(plan.Stacks, p.Report)
@@ -164,9 +174,7 @@ func (b *bot) planChange(ctx context.Context, tree *checkout.Tree, change histor
 	for _, o := range removed {
 		plan.Findings = append(plan.Findings, o.Warning())
 	}
-	if later := tree.Stacks.Dependents(chosen...); len(later) > 0 {
-		plan.Findings = append(plan.Findings, report.Find(report.Note, report.Dependents).Listing(later))
-	}
+	plan.Findings = append(plan.Findings, gate.Dependents(plan.Stacks, tree.Stacks.Dependents(plan.Expected...), tree.Stacks.Readers)...)
 	plan.Findings = append(plan.Findings, b.world.Committed(git.Paths(change.Files), secret.New(secret.Rules(tree.Settings.Masking)))...)
 	if slices.ContainsFunc(plan.Stacks, report.Stack.Usable) {
 		plan.Findings = append(plan.Findings, change.LedgerFindings...)
@@ -189,8 +197,8 @@ func (o PlanOptions) planWorkingTree(ctx context.Context, b *bot) error {
 	if len(change.Stacks) > 0 {
 		change.Ledger, _ = b.history.States.LedgerForPlans(ctx, tree)
 	}
-	plan, err := b.planChange(ctx, tree, change, change.Stacks)
-	switch plan.When = ""; {
+	plan, err := b.planChange(ctx, tree, change, tree.Stacks.Named(change.Stacks), nil)
+	switch {
 	case err != nil:
 		return err
 	case plan.Empty():

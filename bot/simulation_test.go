@@ -42,6 +42,8 @@ func inMemory(stop context.Context, w seam.World, command string) int {
 	}
 	if fmt.Fprintln(w.Stderr, "tofubot:", err); errors.Is(err, ErrDrift) {
 		return 2
+	} else if errors.Is(err, ErrPaused) {
+		return 3
 	}
 	return 1
 }

@@ -78,7 +78,7 @@ func runIn(stop context.Context, world seam.World, a access, command func(contex
 	if err == nil {
 		err = command(ctx, b)
 	}
-	if err == nil || errors.Is(err, ErrDrift) {
+	if err == nil || errors.Is(err, ErrDrift) || publish.OnlyPaused(err) {
 		return err
 	}
 	return errors.New(b.Secrets.Hide(err.Error()))

@@ -16,8 +16,9 @@ type Drift struct {
 	Causes    []report.Finding
 	FirstSeen time.Time
 	MuteLabel string
-	// CanApply is set where /apply on the issue would apply the plan shown.
-	CanApply bool
+	// OnlyWaits is set for a direct push.
+	OnlyWaits bool
+	Next      report.Next
 	// NoIssue is set where the report is only printed.
 	NoIssue bool
 }
@@ -28,14 +29,16 @@ func DriftIssue(d Drift) (title, body string) {
 	w.plainNotes, w.newLabel = true, w.say("new.since-check", nil)
 	stacks := []report.Stack{d.Stack}
 	v := data{"Drift": d, "Counts": w.counts("planned", report.Count(d.Stack))}
+	if d.Next.Step != "" {
+		v["Apply"] = w.say("next.who", data{"Next": d.Next, "Command": w.command("apply", d.Next.Flags...)})
+	}
 
 	outside := w.hunks(rankErrors, collapse(changesOf([]report.Stack{{Changes: d.Stack.Outside}}, nil), commentSize), "drift.hunk")
 	outside.ceiling = problemCeiling
 	outside.join = func(items []string) string { return paragraphs(w.say("drift.outside", nil), fenceHunks(items)) }
 	blocking, warnings := byLevel(about("", d.Stack.Findings))
 
-	title = w.say("drift.title", data{"Environment": forTitle(d.Environment), "Stack": forTitle(d.Stack.Path)})
-	return title, w.page(commentSize,
+	return w.driftTitle(d.Stack.Path, d.OnlyWaits), w.page(commentSize,
 		w.fixed("drift.verdict", v),
 		w.findings(rankErrors, about("", d.Causes)),
 		outside,
@@ -47,6 +50,16 @@ func DriftIssue(d Drift) (title, body string) {
 		w.diffs(stacks, commentSize, "planned"),
 		w.fixed("drift.footer", v),
 	)
+}
+
+func (w *writer) driftTitle(stack string, onlyWaits bool) string {
+	return w.say("drift.title", data{"Environment": forTitle(w.job.Environment), "Stack": forTitle(stack), "Waits": onlyWaits})
+}
+
+// IsOwnTitle reports whether nobody has renamed a stack's issue.
+func IsOwnTitle(environment, stack, title string) bool {
+	w := newWriter(Job{Environment: environment})
+	return title == w.driftTitle(stack, false) || title == w.driftTitle(stack, true) || stack == "." && strings.HasSuffix(title, ": .")
 }
 
 // FailuresIssue returns the one issue about all the stacks of an environment that could not be checked.

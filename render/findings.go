@@ -70,6 +70,9 @@ func (w *writer) findings(r rank, findings []stackFinding) section {
 		if w.plainNotes && f.Level == report.Note {
 			level = "plain"
 		}
+		if f.Level == report.Blocking && f.Pauses() {
+			level = "pause"
+		}
 		stacks := distinct(groups[i], func(f stackFinding) string { return f.stack })
 		items := w.list(f.Items, "\n- ", w.code)
 		if items != "" {

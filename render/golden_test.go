@@ -31,7 +31,7 @@ func TestPlanComment(t *testing.T) {
 	}
 	network.Quotas, network.Changes[0].New = app.Quotas[:1], true
 	p := planOf(network, app, report.Stack{Path: "stacks/dns"})
-	p.Target, p.TargetCommit, p.When, p.BeforeMerge = "main", "9b1c3d5e7f", "merge", true
+	p.Target, p.TargetCommit, p.Next = "main", "9b1c3d5e7f", report.Next{Step: report.MergeToApply, Early: true}
 	golden(t, "plan", render.PlanComment(p))
 }
 
@@ -43,7 +43,7 @@ func TestPlanWithFailures(t *testing.T) {
 	network.Findings = []report.Finding{report.Refuse(report.ConditionFailed, "address", "check.up").Showing("It is down.")}
 	network.Quotas = []report.Quota{{Project: "a", Resource: "ports", Used: 1, Change: -1, Limit: -1}, {Project: "b", Resource: "cores", Used: 8, Peak: 12, Limit: 10}}
 	p := planOf(network, broken("stacks/a"), broken("stacks/b"), report.Stack{Path: "stacks/late", Postponed: true})
-	p.When = "merge"
+	p.Next.Step = report.FixPlan
 	golden(t, "plan-failed", render.PlanComment(p))
 }
 
@@ -75,10 +75,16 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestOutOfDateReplacesItsBanner(t *testing.T) {
-	body := render.PlanComment(planOf(sample("network")))
-	once := render.OutOfDate(body, []string{"a"}, "!12")
-	contains(t, once, "!12 has since changed `a`", body)
-	if got, want := render.OutOfDate(once, []string{"b"}, job.Commit), render.OutOfDate(body, []string{"b"}, job.Commit); got != want {
+	p := planOf(sample("network"))
+	plain := render.PlanComment(p)
+	p.Next.Step = report.MergeToApply
+	body := render.PlanComment(p)
+	once := render.OutOfDate(job, body, []string{"a"}, "!12")
+	contains(t, once, "!12 has since changed `a`", strings.TrimSpace(plain), "**Next:** run the pipeline again")
+	if strings.Contains(once, "merge to apply") {
+		t.Errorf("the old advice stands under the banner:\n%s", once)
+	}
+	if got, want := render.OutOfDate(job, once, []string{"b"}, job.Commit), render.OutOfDate(job, body, []string{"b"}, job.Commit); got != want {
 		t.Errorf("got\n%s", got)
 	}
 }
@@ -99,7 +105,8 @@ func TestResults(t *testing.T) {
 			Diagnostics: []report.Diagnostic{{Error: true, Summary: "Quota exceeded", Address: network.Changes[2].Address}},
 		}},
 	} {
-		golden(t, "result-"+name, render.ResultComment(render.Result{Job: job, Actor: "maintainer", Outcomes: []report.Outcome{o}, Waits: o.Status != report.Applied}))
+		next := report.Next{Step: map[string]report.Step{"waiting": report.GiveApply, "failed": report.FixApply}[name]}
+		golden(t, "result-"+name, render.ResultComment(render.Result{Job: job, Actor: "maintainer", Outcomes: []report.Outcome{o}, Next: next}))
 	}
 }
 
@@ -108,7 +115,7 @@ func TestIssues(t *testing.T) {
 		return []report.Change{{Address: "server.web", Action: report.Update, Lines: []report.Line{{Op: report.Changed, Key: "name", Old: from, Text: to}}}}
 	}
 	title, body := render.DriftIssue(render.Drift{
-		Job: job, FirstSeen: time.Date(2026, 3, 1, 3, 10, 0, 0, time.UTC), MuteLabel: "tofubot-muted", CanApply: true,
+		Job: job, FirstSeen: time.Date(2026, 3, 1, 3, 10, 0, 0, time.UTC), MuteLabel: "tofubot-muted", Next: report.Next{Step: report.GiveApply},
 		Stack:  report.Stack{Path: "stacks/app", Changes: renamed(`"by-hand"`, `"web"`), Outside: renamed(`"web"`, `"by-hand"`)},
 		Causes: []report.Finding{report.Find(report.Note, report.ConditionFailed, "address", "check.up")},
 	})

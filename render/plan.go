@@ -16,10 +16,7 @@ type Plan struct {
 	Stacks               []report.Stack
 	// Findings are about the whole run.
 	Findings []report.Finding
-	// When is "merge", "command" or "message", as in the settings. Empty leaves out what to do next.
-	When           string
-	Message, After string
-	BeforeMerge    bool
+	Next     report.Next
 }
 
 // PlanComment returns the comment, which is under 60 KB.
@@ -33,7 +30,7 @@ type verdict struct {
 	Plan
 	Counts                                  string
 	Failed, Postponed, Destructive, Harmful int
-	Blocked                                 bool
+	Blocked, Undoes                         bool
 	// Providers are as in "hashicorp/null 3.3.0".
 	Providers []string
 }
@@ -43,6 +40,7 @@ func (p Plan) write(size int) string {
 	w.newLabel = w.say("new.since-push", nil)
 	blocking, warnings := byLevel(append(about("", p.Findings), findingsOf(p.Stacks)...))
 	v := verdict{Plan: p, Counts: w.counts("planned", report.Count(p.Stacks...)), Blocked: len(blocking) > 0}
+	v.Undoes = len(changesOf(p.Stacks, undoes)) > 0
 	for _, s := range p.Stacks {
 		for provider, version := range s.Providers {
 			v.Providers = append(v.Providers, provider+" "+version)
@@ -60,19 +58,17 @@ func (p Plan) write(size int) string {
 			v.Harmful++
 		}
 	}
-	return w.page(size,
+	return w.page(size, slices.Concat([]section{
 		w.fixed("plan.verdict", v),
 		w.destructive("destructive", p.Stacks),
+		w.undoing(p.Stacks, size),
 		w.diagnostics(p.Stacks, true),
 		w.findings(rankErrors, blocking),
 		w.findings(rankWarnings, warnings),
 		w.news(p.Stacks),
 		w.planTable(p.Stacks),
 		w.quotas(p.Stacks),
-		w.diffs(p.Stacks, size, "planned"),
-		w.diagnostics(p.Stacks, false),
-		w.fixed("plan.footer", v),
-	)
+	}, w.bySource(p.Stacks, 0, size), []section{w.diagnostics(p.Stacks, false), w.fixed("plan.footer", v)})...)
 }
 
 const tableCeiling = 8000
@@ -91,8 +87,9 @@ const (
 	stopped
 )
 
+// planTable is left out for one stack whose diffs name it.
 func (w *writer) planTable(stacks []report.Stack) section {
-	if len(stacks) == 1 && stacks[0].Path == "" {
+	if len(stacks) == 1 && (stacks[0].Path == "" || len(stacks[0].Changes) > 0) {
 		return section{}
 	}
 	rows := make([]tableRow, len(stacks))

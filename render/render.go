@@ -43,14 +43,23 @@ func Sentence(job Job, f report.Finding) string {
 	return strings.Join(lines, "\n")
 }
 
-// OutOfDate puts a banner on a plan comment, in place of any earlier one. by is "!12" or a commit.
-func OutOfDate(body string, stacks []string, by string) string {
+// OutOfDate puts a banner on a plan comment, in place of any earlier one and of its last line. by is "!12" or a commit.
+func OutOfDate(job Job, body string, stacks []string, by string) string {
 	// Only a banner starts with a quote: every plan comment starts with a heading.
 	if strings.HasPrefix(body, "> ") {
 		_, body, _ = strings.Cut(body, "\n\n")
 	}
-	w := newWriter(Job{})
+	if above, last, found := cutLastLine(body); found && strings.HasPrefix(last, nextStarts) {
+		body = above
+	}
+	w := newWriter(job)
 	w.limits = tiers[len(tiers)-1]
 	iid, isRequest := strings.CutPrefix(by, "!")
-	return "> " + w.say("out-of-date", data{"Stacks": stacks, "By": iid, "IsRequest": isRequest}) + "\n\n" + body
+	return "> " + w.say("out-of-date", data{"Stacks": stacks, "By": iid, "IsRequest": isRequest}) + "\n\n" + paragraphs(body, w.next(report.Next{Step: report.PlanAgain})) + "\n"
+}
+
+func cutLastLine(text string) (above, last string, found bool) {
+	text = strings.TrimSpace(text)
+	at := strings.LastIndexByte(text, '\n')
+	return strings.TrimSpace(text[:at+1]), text[at+1:], at >= 0
 }

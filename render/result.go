@@ -16,8 +16,10 @@ type Result struct {
 	Outcomes []report.Outcome
 	// Findings are about the whole run.
 	Findings []report.Finding
-	// Waits is set where /apply would now apply the plans shown.
-	Waits bool
+	// MergeRequest is the merged one that the comment is on, if any.
+	MergeRequest int64
+	OnIssue      bool
+	Next         report.Next
 }
 
 // ResultComment returns the comment, which is under 60 KB.
@@ -34,24 +36,45 @@ type sorted struct {
 	errors   []report.Stack
 	findings []stackFinding
 	statuses map[string]int
+	// othersFail counts the changes of the other merge requests that fail.
+	others     []string
+	othersFail int
+}
+
+func waitsByDesign(o report.Outcome) bool {
+	return o.Paused() || o.Has(report.AwaitsCommand) && !o.Fails()
 }
 
 func sortOutcomes(r Result) sorted {
 	s := sorted{findings: about("", r.Findings), statuses: map[string]int{}}
 	for _, o := range r.Outcomes {
 		path := o.Plan.Path
-		s.statuses[string(o.Status)]++
+		if waitsByDesign(o) {
+			s.statuses["paused"]++
+		}
+		if o.Status != report.Waiting || !waitsByDesign(o) {
+			s.statuses[string(o.Status)]++
+		}
 		s.findings = append(s.findings, about(path, o.Findings)...)
 		s.errors = append(s.errors, report.Stack{Path: path, Diagnostics: slices.Concat(o.Diagnostics, o.Plan.Diagnostics)})
-		switch {
-		case o.Status == report.Applied:
+		if o.Status == report.Applied {
 			s.applied = append(s.applied, o.Plan)
+		}
+		for _, f := range o.Findings {
+			if f.Kind == report.OthersFail {
+				s.others, s.othersFail = append(s.others, f.Args["mr"]), s.othersFail+len(f.Items)
+			}
+		}
+		switch {
+		case o.Status == report.Applied && o.Remainder == nil:
 		case o.Remainder != nil:
 			remainder := *o.Remainder
 			remainder.Path = path
 			s.pending, s.errors = append(s.pending, remainder), append(s.errors, remainder)
 		case o.Status == report.Waiting || !o.Plan.Planned():
 			s.pending = append(s.pending, o.Plan)
+		default:
+			s.findings = append(s.findings, about(path, o.Plan.ScopeFindings())...)
 		}
 	}
 	s.findings = append(s.findings, findingsOf(s.pending)...)
@@ -64,7 +87,8 @@ func (r Result) write(size int) string {
 	blocking, warnings := byLevel(s.findings)
 	pending := w.counts("planned", report.Count(s.pending...))
 	v := data{
-		"Result": r, "Statuses": s.statuses, "Blocked": len(blocking) > 0,
+		"Result": r, "Statuses": s.statuses, "Blocked": slices.ContainsFunc(blocking, func(f stackFinding) bool { return !f.Pauses() }),
+		"Others": slices.Compact(s.others[:min(len(s.others), 5)]), "OthersFail": s.othersFail,
 		"Applied": w.counts("done", report.Count(s.applied...)), "Pending": pending,
 	}
 	w.newLabel = w.say("new.unreviewed", nil)
@@ -74,7 +98,7 @@ func (r Result) write(size int) string {
 		w.diagnostics(s.errors, true),
 		w.findings(rankWarnings, warnings),
 		w.progress(r.Outcomes),
-		w.resultTable(r.Outcomes),
+		w.resultTable(r.Outcomes, len(changesOf(slices.Concat(s.applied, s.pending), nil)) > 0),
 		w.destructive("destroyed", s.applied),
 		w.diffs(s.applied, size, "done"),
 		w.outputs(r.Outcomes),
@@ -82,12 +106,21 @@ func (r Result) write(size int) string {
 	}
 	if pending != "" {
 		sections = append(sections, w.fixed("result.pending", v),
-			w.destructive("destructive", s.pending), w.news(s.pending), w.quotas(s.pending), w.diffs(s.pending, size, "planned"))
+			w.destructive("destructive", s.pending), w.news(s.pending), w.quotas(s.pending))
+		if r.OnIssue {
+			sections = append(sections, w.diffs(s.pending, size, "planned"))
+		} else {
+			sections = slices.Concat(sections, []section{w.undoing(s.pending, size)}, w.bySource(s.pending, r.MergeRequest, size))
+		}
 	}
 	return w.page(size, append(sections, w.diagnostics(s.errors, false), w.fixed("result.footer", v))...)
 }
 
-func (w *writer) resultTable(outcomes []report.Outcome) section {
+// resultTable is left out for one stack whose diffs name it.
+func (w *writer) resultTable(outcomes []report.Outcome, diffs bool) section {
+	if len(outcomes) == 1 && diffs && (outcomes[0].JobURL == "" || outcomes[0].JobURL == w.job.URL) {
+		return section{}
+	}
 	rows := make([]tableRow, len(outcomes))
 	for i, o := range outcomes {
 		rows[i] = tableRow{path: o.Plan.Path, urgency: stopped}
@@ -98,7 +131,7 @@ func (w *writer) resultTable(outcomes []report.Outcome) section {
 		if o.Seconds > 0 {
 			took = max(time.Duration(o.Seconds*float64(time.Second)).Round(time.Second), time.Second).String()
 		}
-		rows[i].status = w.say("result.status", data{"Outcome": o, "Took": took, "Counts": w.counts("done", report.Count(o.Plan))})
+		rows[i].status = w.say("result.status", data{"Outcome": o, "Paused": waitsByDesign(o), "Took": took, "Counts": w.counts("done", report.Count(o.Plan))})
 	}
 	return w.table("result.table", rows)
 }

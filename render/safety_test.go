@@ -116,6 +116,7 @@ func (h hostile) changes() []report.Change {
 		c := report.Change{
 			Block: h.text(), Module: h.maybe(), RawAction: h.maybe(), Output: h.IntN(9) == 0, Deposed: h.maybe(), MovedFrom: h.maybe(),
 			ImportID: h.maybe(), Reason: h.maybe(), ForcedBy: some(h, 2, h.text), Harm: report.Kind(h.maybe()), New: h.yes(),
+			Source: report.Source{From: h.Int64N(3), Left: h.yes(), Undoes: h.IntN(4) == 0},
 			Action: pick(h, report.Create, report.Update, report.Replace, report.CreateFirst, report.Delete, report.Other, report.Action(h.text())),
 		}
 		if len(all) > 0 && h.yes() {
@@ -150,6 +151,13 @@ func (h hostile) outcome() report.Outcome {
 	}
 }
 
+func (h hostile) next() report.Next {
+	return report.Next{
+		Step: pick(h, "", report.MergeToApply, report.MergeThenApply, report.GiveApply, report.FixApply, report.ApplyFirst), Role: h.text(),
+		Flags: some(h, 2, h.text), Message: h.maybe(), After: h.text(), Approvals: h.IntN(3), Early: h.yes(),
+	}
+}
+
 func (h hostile) url() string { return pick(h, "", "https://gitlab.example.com/") + h.maybe() }
 
 func (h hostile) job() render.Job {
@@ -166,15 +174,15 @@ func TestTextStaysText(t *testing.T) {
 			}
 			plan := render.Plan{
 				Job: h.job(), Target: h.text(), TargetCommit: h.text(), Stacks: some(h, most, h.stack), Findings: h.findings(),
-				When: pick(h, "", "merge", "command", "message"), Message: h.text(), After: h.maybe(), BeforeMerge: h.yes(),
+				Next: h.next(),
 			}
-			result := render.Result{Job: h.job(), Actor: h.text(), Outcomes: some(h, most, h.outcome), Findings: h.findings(), Waits: h.yes()}
+			result := render.Result{Job: h.job(), Actor: h.text(), Outcomes: some(h, most, h.outcome), Findings: h.findings(), Next: h.next(), OnIssue: h.yes()}
 			driftTitle, drift := render.DriftIssue(render.Drift{
-				Job: h.job(), Stack: h.stack(), Causes: h.findings(), FirstSeen: time.Unix(0, 0), MuteLabel: h.text(), CanApply: h.yes(),
+				Job: h.job(), Stack: h.stack(), Causes: h.findings(), FirstSeen: time.Unix(0, 0), MuteLabel: h.text(), Next: h.next(), OnlyWaits: h.yes(),
 			})
 			failuresTitle, failures := render.FailuresIssue(h.job(), plan.Stacks, h.findings())
 			for _, body := range []string{
-				render.OutOfDate(render.PlanComment(plan), some(h, 9, h.text), pick(h, "", "!")+h.text()),
+				render.OutOfDate(h.job(), render.PlanComment(plan), some(h, 9, h.text), pick(h, "", "!")+h.text()),
 				render.ResultComment(result), render.Reply(h.job(), h.findings()...), drift, failures,
 			} {
 				if checkSafe(t, body); len(body) >= sizeLimit {

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"html"
 	"strconv"
@@ -43,6 +44,7 @@ func (w *writer) funcs() template.FuncMap {
 	return template.FuncMap{
 		"code": w.code, "codes": w.codes, "tag": w.tag, "link": link, "command": w.command,
 		"number": w.number, "count": w.count, "thousands": thousands, "mr": w.mergeRequest, "commit": w.commit,
+		"next": w.next, "role": role,
 		"env": func() string { return w.code(w.job.Environment) },
 		"job": func() Job { return w.job },
 	}
@@ -171,6 +173,22 @@ func (w *writer) commit(sha string) string {
 		return sha[:min(len(sha), 8)]
 	}
 	return w.code(sha)
+}
+
+// next words a comment's last line.
+func (w *writer) next(n report.Next) string {
+	if n.Step == "" {
+		return ""
+	}
+	apply := w.say("next.who", data{"Next": n, "Command": w.command("apply", n.Flags...)})
+	return nextStarts + w.say("next."+string(n.Step), data{"Next": n, "Apply": apply})
+}
+
+const nextStarts = "**Next:** "
+
+// role is GitLab's word for a value of apply.role.
+func role(setting string) string {
+	return cmp.Or(map[string]string{"developer": "a Developer", "owner": "an Owner"}[setting], "a Maintainer")
 }
 
 // command returns what a user types to give the command to this job's environment.

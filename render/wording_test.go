@@ -81,7 +81,7 @@ func TestKindFromAnotherReleaseIsStillShown(t *testing.T) {
 
 func TestCommandsNameOtherEnvironments(t *testing.T) {
 	p := planOf(report.Stack{Changes: []report.Change{{Address: "a.b", Action: report.Create}}})
-	p.When = "command"
+	p.Next.Step = report.MergeThenApply
 	contains(t, render.PlanComment(p), "`/apply`")
 	p.Default = false
 	contains(t, render.PlanComment(p), "`/apply -e staging`")

@@ -147,6 +147,8 @@ tofubot:$[[ inputs.environment ]]:apply:
     name: $[[ inputs.environment ]]
   resource_group: tofubot-$[[ inputs.environment ]]
   dependencies: []
+  allow_failure: &pause
+    exit_codes: [3] # all that is left undone waits for a person, as planned
   script: [exec tofubot apply]
   rules:
     - $[[ inputs.rules ]]
@@ -173,6 +175,7 @@ tofubot:$[[ inputs.environment ]]:command:
     action: access
   resource_group: tofubot-$[[ inputs.environment ]]
   needs: []
+  allow_failure: *pause
   script: [exec tofubot command]
   rules:
     - $[[ inputs.rules ]]
@@ -185,9 +188,9 @@ tofubot:$[[ inputs.environment ]]:command:
     - &unless-jobs-branch
       if: $CI_COMMIT_BRANCH != "tofubot-jobs"
       when: never
-    # A comment that does not start with a slash needs no runner. It must still make a pipeline,
+    # A comment that is no command needs no runner. It must still make a pipeline,
     # because GitLab turns off a webhook whose calls make none.
-    - if: $CI_PIPELINE_SOURCE == "trigger" && $TRIGGER_PAYLOAD =~ /"object_kind":"note"/ && $TRIGGER_PAYLOAD !~ /"note":"(\\[rnt]|[^!-~])*\//
+    - if: $CI_PIPELINE_SOURCE == "trigger" && $TRIGGER_PAYLOAD =~ /"object_kind":"note"/ && $TRIGGER_PAYLOAD !~ /"note":"(\\[rnt]|[^!-~])*(\/|[Aa]tlantis )/
       when: manual
       allow_failure: true
     - if: $CI_PIPELINE_SOURCE == "trigger"

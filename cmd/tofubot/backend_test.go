@@ -65,7 +65,8 @@ func TestCase29ARenamedStackKeepsItsState(t *testing.T) {
 	renamed.Command("/apply").Want(1, "`state_key`")
 
 	mended := s.Deploy(files{".tofubot.yml": "stacks:\n  network:\n    state_key: \"{environment}/net/terraform.tfstate\"\n"})
-	wantText(t, only(t, mended.Answers()), "already matches the code")
+	wantList(t, "results of a plan with no changes", mended.Answers())
+	wantText(t, renamed.LastAnswer(), "already matches the code")
 	wantList(t, "created", s.Journal(), "router")
 	wantText(t, s.Terminal(s.Checkout(s.Main), sandbox.Args("exec", "-d", "network", "--", "state", "list")).Want(0).Stdout(), "terraform_data.router")
 	s.Drift().Want(0)

@@ -116,8 +116,8 @@ func TestAnIssueFollowsItsDrift(t *testing.T) {
 func TestADirectPushIsAppliedFromItsIssue(t *testing.T) {
 	s := start(t)
 	push := s.Push(s.Main, files{"net/main.tf": s.Journaled("router")})
-	push.Run().Want(1, "without a merge request")
-	push.Run().Want(1)
+	push.Run().Want(3, "without a merge request")
+	push.Run().Want(3)
 	wantList(t, "created", s.Journal())
 	issue := only(t, s.GitLab.Issues())
 	wantText(t, issue.Description, "Merged but not applied", push.SHA[:8], "terraform_data.router")

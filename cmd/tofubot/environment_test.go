@@ -30,12 +30,12 @@ environments:
 			mr := s.Open(files{"app/main.tf": sized + output("server", "terraform_data.server.input")})
 			mr.Plan().Want(0)
 			pipeline := mr.Merge()
-			pipeline.Run(production...).Want(0)
+			pipeline.Run(production...).Want(3)
 			wantText(t, only(t, mr.Answers()), "large live", "`/apply -e production`", "has not applied this change")
 
 			early := mr.Comment(s.Maintainer, "/apply -e production")
 			early.Run().Want(0, "is for production")
-			early.Run(production...).Want(1, "comes after `staging`")
+			early.Run(production...).Want(3, "comes after `staging`")
 			pipeline.Run().Want(0)
 			mr.Command("/apply", production...).Want(0, "is for staging")
 			mr.Command("/apply -e Production", production...).Want(0)
@@ -56,13 +56,13 @@ func TestAnEnvironmentWithItsOwnBranch(t *testing.T) {
 	promotion := s.OpenFrom(s.Main, "live")
 	promotion.Plan().Want(0, "staging is deployed from main")
 	promotion.Plan(production...).Want(0)
-	promotion.Merge().Run(production...).Want(0)
+	promotion.Merge().Run(production...).Want(3)
 	promotion.Command("/apply -e production", production...).Want(0)
 	wantList(t, "created", s.Journal(), "server", "server")
 
 	shortcut := s.OpenAs(s.Developer, gitlabtest.NewMergeRequest{Target: "live"}, files{"app/more.tf": s.Journaled("more")})
 	shortcut.Plan(production...).Want(0)
-	shortcut.Command("/apply -e production", production...).Want(1, "comes after `staging`")
+	shortcut.Command("/apply -e production", production...).Want(3, "comes after `staging`")
 }
 
 func TestOnlyAMatchingMessageApplies(t *testing.T) {

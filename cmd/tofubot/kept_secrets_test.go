@@ -40,7 +40,7 @@ func TestAnotherStacksSensitiveOutputIsHidden(t *testing.T) {
 
 	s.WriteCloud("login", "second-Hu5h")
 	rotation := reviewed(s, db("trimspace("+s.CloudData("login")+")"))
-	rotation.Merge().Run().Want(1, "`db` was applied")
+	rotation.Merge().Run().Want(3, "`db` was applied")
 	rotation.Command("/apply").Want(0)
 	wantEqual(t, "the value", s.State("app").Input("dsn"), any("db.example.org as second-Hu5h"))
 
@@ -154,7 +154,7 @@ func TestTheLogHoldsOnlyALinkToAConfidentialIssue(t *testing.T) {
 	issue := only(t, s.GitLab.Issues())
 	wantText(t, issue.Description, "local_file.banner", "welcome")
 	applied := s.Issue(issue.IID).Command("/apply").Want(0)
-	pushed := s.Push(s.Main, files{"app/main.tf": s.CloudFile("banner", "welcome back")}).Run().Want(1)
+	pushed := s.Push(s.Main, files{"app/main.tf": s.CloudFile("banner", "welcome back")}).Run().Want(3)
 	for _, result := range []sandbox.Result{first, again, applied, pushed} {
 		wantText(t, result.Log(), "/issues/1")
 		wantNoText(t, result.Log(), "banner", "welcome", "Changed outside")

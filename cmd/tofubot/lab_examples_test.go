@@ -100,7 +100,7 @@ func TestLabExampleCloudOperator(t *testing.T) {
 	runner.run(mr.Comment(s.Maintainer, "/apply")).want("FAIL tofubot:staging:command", "PASS tofubot:production:command")
 	wantText(t, mr.LastAnswer(), "before_merge")
 
-	runner.run(mr.Merge()).want("PASS tofubot:staging:apply", "PASS tofubot:production:apply")
+	runner.run(mr.Merge()).want("PASS tofubot:staging:apply", "WARN tofubot:production:apply")
 	wantEqual(t, "staging's flavors", len(staging.flavors(t)), 2)
 	wantEqual(t, "production's flavors", len(production.flavors(t)), 0)
 	wantText(t, mr.LastAnswer(), "/apply -e production")

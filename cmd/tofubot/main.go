@@ -41,6 +41,8 @@ func exitCode(err error) int {
 	fmt.Fprintln(os.Stderr, "tofubot:", err)
 	if errors.Is(err, bot.ErrDrift) {
 		return 2
+	} else if errors.Is(err, bot.ErrPaused) {
+		return 3
 	}
 	return 1
 }

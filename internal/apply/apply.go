@@ -53,27 +53,30 @@ type run struct {
 	// stop ends the tool's work. Our own calls go on after it, to record what happened.
 	stop context.Context
 	// plans holds those of the earlier waves.
-	plans map[string]report.Stack
+	plans  map[string]report.Stack
+	paused map[string]bool
 }
 
 // Run admits, plans, compares and applies each target, upstream stacks first. Once stop is done, no
 // further stack is begun.
 func (a *Applier) Run(stop context.Context, req Request) []ledger.Message {
-	r, ctx := &run{Applier: a, Request: req, stop: stop, plans: map[string]report.Stack{}}, context.WithoutCancel(stop)
+	r, ctx := &run{Applier: a, Request: req, stop: stop, plans: map[string]report.Stack{}, paused: map[string]bool{}}, context.WithoutCancel(stop)
 	var messages []ledger.Message
 	statuses := map[string]report.Status{}
 	for _, wave := range waves(a.Stacks, req.Targets) {
 		wave, skipped := r.afterUpstream(wave, statuses)
 		for _, m := range append(skipped, r.wave(ctx, wave)...) {
 			statuses[m.Outcome.Plan.Path], r.plans[m.Outcome.Plan.Path] = m.Outcome.Status, m.Outcome.Plan
-			messages = append(messages, m)
+			r.paused[m.Outcome.Plan.Path], messages = m.Outcome.Paused(), append(messages, m)
 		}
 	}
-	// Nothing depends on the note of a refusal, so a failure is only logged.
+	// Only wording depends on these notes, so a failure is only logged.
 	if err := a.Ledger.Update(ctx, func(l *ledger.Ledger) error {
 		for _, m := range messages {
 			if m.Outcome.Status == report.Waiting {
 				l.MarkWaiting(r.work(Target{Stack: a.Stacks.Get(m.Outcome.Plan.Path), Threads: m.Threads}), m.Outcome)
+			} else if m.Outcome.Remainder != nil {
+				l.MarkLeft(*m.Outcome.Remainder)
 			}
 		}
 		return nil
@@ -133,12 +136,13 @@ func (r *run) admit(ctx context.Context, t Target) *report.Outcome {
 // applyStack applies a stack's fresh plan if no gate refuses it.
 func (r *run) applyStack(ctx context.Context, t Target, plan *planner.Plan) report.Outcome {
 	plan.Report.Findings = slices.Concat(plan.Report.Findings, t.Findings, gate.Moved(plan.Report, plan.StartsEmpty, r.Orphans))
+	gate.MarkSources(&plan.Report, t.Entry, t.Unapplied, report.Shown{})
 	if r.ShowOnly {
 		gate.AwaitUpstream(&plan.Report, t.Stack.DependsOn, r.plans)
 	}
 	switch step := Decide(r.Request, t, &plan.Report, plan.StartsEmpty, r.Settings.Guardrails); {
 	case step.Action == Wait:
-		return r.outcome(t, report.Waiting, plan.Report, step.Findings...)
+		return r.outcome(t, report.Waiting, plan.Report, append(step.Findings, r.unsettled(t, plan.Report, step.Findings)...)...)
 	case step.Action == MarkClean:
 		plan.Report.Changes = nil // whatever is left has no hash, and is not applied
 		return r.markClean(ctx, t, plan.Report, ledger.Seen{Secrets: plan.SecretsBefore, Empty: plan.StartsEmpty}, step.Findings...)
@@ -147,6 +151,15 @@ func (r *run) applyStack(ctx context.Context, t Target, plan *planner.Plan) repo
 	default:
 		return r.execute(ctx, t, plan, step.Shares)
 	}
+}
+
+// unsettled plans once more after a refusal for a changed value, to see whether it ever stays the same.
+func (r *run) unsettled(t Target, plan report.Stack, refusals []report.Refusal) []report.Refusal {
+	if !slices.ContainsFunc(refusals, func(f report.Refusal) bool { return f.Kind == report.PlanDiffers }) || !t.Review.DiffersInValues(plan) {
+		return nil
+	}
+	time.Sleep(time.Second) // the tool's clock has no finer step
+	return gate.Unsettled(plan, r.Planner.Plan(r.stop, []*stack.Stack{t.Stack})[0].Report)
 }
 
 func (r *run) markClean(ctx context.Context, t Target, plan report.Stack, seen ledger.Seen, findings ...report.Finding) report.Outcome {
@@ -163,7 +176,7 @@ func (r *run) markClean(ctx context.Context, t Target, plan report.Stack, seen l
 
 func (r *run) work(t Target) ledger.Work {
 	return ledger.Work{
-		Stack: t.Stack.Name, Status: t.Status, State: t.Stack.Backend.Address(),
+		Stack: t.Stack.Name, Scope: t.Stack.Scope, Status: t.Status, State: t.Stack.Backend.Address(),
 		Origin: r.Origin, OpenMR: r.OpenMR, Threads: t.Threads, Job: r.Env.JobID, JobURL: r.Env.JobURL, At: r.Now(),
 	}
 }

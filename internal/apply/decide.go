@@ -42,21 +42,26 @@ func Decide(r Request, t Target, plan *report.Stack, startsEmpty bool, guardrail
 	case e.Unfinished():
 		return Step{Action: Wait, Findings: unfinished}
 	case r.ShowOnly && len(plan.Changes) > 0 && !onlyNoise:
-		awaits := report.Find(report.Note, report.AwaitsCommand)
-		return Step{Action: Wait, Findings: slices.Concat([]report.Finding{awaits}, gate.Forewarn(*plan, guardrails), report.AsWarnings(gate.Admit(t.Preconditions)...))}
+		awaits := report.Find(report.Note, report.AwaitsCommand, "after", t.Preconditions.Upstream)
+		return Step{Action: Wait, Findings: slices.Concat([]report.Finding{awaits}, gate.Forewarn(*plan, guardrails),
+			report.AsWarnings(slices.Concat(gate.Admit(t.Preconditions), t.Approvals.Lacking(*plan))...))}
 	}
 	shares, refusals := t.Review.Compare(plan)
 	if len(plan.Changes) == 0 || onlyNoise && (len(refusals) > 0 || r.ShowOnly) {
 		return explained(r, t, plan)
 	}
-	if r.Origin.Command == 0 {
-		refusals = append(refusals, gate.FromEmpty(*plan, startsEmpty, t.MayStartEmpty)...)
+	if refusals = gate.SecondStep(refusals, e.Recheck); r.Origin.Command == 0 {
+		refusals = slices.Concat(refusals, gate.FromEmpty(*plan, startsEmpty, t.MayStartEmpty), gate.Undoing(*plan))
 	}
 	if refusals = append(refusals, gate.Unrestored(*plan, e)...); !r.AllowDestroy {
 		refusals = append(refusals, gate.Guardrails(*plan, guardrails)...)
 	}
 	if len(refusals) > 0 {
-		return Step{Action: Wait, Findings: refusals}
+		// An /apply that is refused approves nothing. What it lacks is still told, so that the next one is by the right person.
+		t.Approvals.Actor = 0
+		return Step{Action: Wait, Findings: append(refusals, report.AsWarnings(t.Approvals.Lacking(*plan)...)...)}
+	} else if lacking := t.Approvals.Lacking(*plan); len(lacking) > 0 {
+		return Step{Action: Wait, Findings: lacking}
 	}
 	return Step{Action: Apply, Shares: shares}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/backend"
+	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/planner"
 	"gitlab.com/tofubot/tofubot/internal/report"
@@ -43,12 +44,21 @@ func (r *run) execute(ctx context.Context, t Target, plan *planner.Plan, shares 
 	}); err != nil {
 		x.note(report.Refuse(report.NotRecorded).Showing(err.Error()))
 	}
-	if x.outcome.Status == report.Failed && !lost.Any() && r.stop.Err() == nil {
-		if remainder := r.Planner.Plan(r.stop, []*stack.Stack{t.Stack})[0].Report; remainder.Planned() && len(remainder.Changes) > 0 {
-			x.outcome.Remainder = &remainder
+	if targeted := x.outcome.Status == report.Applied && t.Stack.Scope.Targets(); (targeted || x.outcome.Status == report.Failed) && !lost.Any() && r.stop.Err() == nil {
+		if x.planRemainder(); targeted && x.outcome.Remainder != nil {
+			x.note(report.Find(report.Note, report.TargetedRest))
 		}
 	}
 	return x.outcome
+}
+
+func (x *execution) planRemainder() {
+	s := x.target.Stack
+	e := x.Ledger.Ledger().Stacks[s.Name]
+	if remainder := x.Planner.Plan(x.stop, []*stack.Stack{s.With(e.Left(s.Scope))})[0].Report; remainder.Planned() && len(remainder.Changes) > 0 {
+		gate.InheritSources(&remainder, x.plan.Report, e)
+		x.outcome.Remainder = &remainder
+	}
 }
 
 func (x *execution) note(findings ...report.Finding) {

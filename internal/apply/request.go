@@ -32,8 +32,9 @@ type Target struct {
 	ledger.Status
 	Preconditions gate.Preconditions
 	// Findings are added to its plan. A blocking one forbids the apply.
-	Findings []report.Finding
-	Review   gate.Review
+	Findings  []report.Finding
+	Review    gate.Review
+	Approvals gate.Approvals
 	// Threads are told the outcome.
 	Threads []thread.Ref
 	// DependentOnly marks a stack that is planned only if one of its upstream stacks is applied.
@@ -53,6 +54,7 @@ func ForMerge(stacks *stack.Set, statuses map[string]ledger.Status, commit strin
 				status = status.WithHolderUnapplied()
 			}
 			t.Unapplied, t.Review, t.AppliedBeforeMerge = status.Unapplied, gate.AfterMerge(s.Name, status.Entry, status.Unapplied), !status.Due()
+			t.Stack = s.With(t.Review.Scope())
 			r.Targets = append(r.Targets, t)
 		}
 	}
@@ -96,6 +98,7 @@ func ForCommand(stacks *stack.Set, statuses map[string]ledger.Status, l ledger.L
 	if c.Open {
 		r.OpenMR, head = c.Origin.Thread.IID, c.Origin.Commit
 	}
+	scope := c.Scope(c.Origin.Command)
 	// An earlier job may have been killed after some of the stacks. Their results are still to be posted.
 	var offered, done []string
 	for _, m := range l.Outbox {
@@ -104,7 +107,7 @@ func ForCommand(stacks *stack.Set, statuses map[string]ledger.Status, l ledger.L
 		}
 	}
 	for _, s := range stacks.Stacks {
-		if slices.Contains(done, s.Name) || c.offers(s.Name, statuses[s.Name], head) {
+		if slices.Contains(done, s.Name) || !scope.IsZero() || c.offers(s.Name, statuses[s.Name], head) {
 			offered = append(offered, s.Name)
 		}
 	}
@@ -122,9 +125,15 @@ func ForCommand(stacks *stack.Set, statuses map[string]ledger.Status, l ledger.L
 		if t.Review = gate.ForCommand(s.Name, t.Entry, head, c.Written, c.Records); l.Handled(c.Origin.Command) {
 			t.Review = gate.Unreviewed(report.Refuse(report.AlreadyHandled))
 		}
+		if t.Stack = s.With(t.Review.Scope()); r.ShowOnly {
+			t.Stack = s.With(scope)
+		}
 		r.Targets = append(r.Targets, t)
 	}
 	r.Complete = !slices.ContainsFunc(offered, func(name string) bool { return statuses[name].Due() && !slices.Contains(chosen, name) })
+	if !scope.IsZero() {
+		offered = chosen
+	}
 	r.addDependents(stacks, statuses, offered)
 	return r, nil
 }
@@ -135,7 +144,9 @@ func (c Command) offers(name string, s ledger.Status, head string) bool {
 		_, found := r.Stacks[name]
 		return found && r.Fresh && (head == "" || r.Commit == head)
 	})
-	if c.Open {
+	if !gate.ForCommand(name, s.Entry, head, c.Written, c.Records).Scope().IsZero() {
+		return true
+	} else if c.Open {
 		return shown || slices.Contains(c.Affected, name)
 	}
 	here := c.Origin.Thread

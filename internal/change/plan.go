@@ -149,6 +149,18 @@ func (p *Plan) StartsEmpty() bool {
 	return len(p.Drift) == 0
 }
 
+// HasPriorResources looks past a targeted plan's changes, at the whole state.
+func (p *Plan) HasPriorResources() bool { return p.PriorState.Values.Root.hasResources() }
+
+func (m stateModule) hasResources() bool {
+	for _, r := range m.Resources {
+		if r.Mode == string(tfjson.ManagedResourceMode) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(m.Children, stateModule.hasResources)
+}
+
 // ChangingProviders returns the addresses of the providers whose resources the plan changes.
 func (p *Plan) ChangingProviders() map[string]bool {
 	providers := map[string]bool{}

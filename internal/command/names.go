@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"golang.org/x/text/unicode/norm"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
@@ -17,14 +19,27 @@ func (c Command) Select(offered []string) ([]string, []report.Refusal) {
 	}
 	var chosen []string
 	for _, typed := range c.Stacks {
-		name, ok := match(path.Clean(typed), offered)
-		if !ok {
+		named := Command{Stacks: []string{typed}}.Among(offered)
+		if len(named) == 0 {
 			return nil, []report.Refusal{report.Refuse(report.UnknownStack, "stack", typed).Listing(offered)}
 		}
-		chosen = append(chosen, name)
+		chosen = append(chosen, named...)
 	}
 	slices.Sort(chosen)
 	return slices.Compact(chosen), nil
+}
+
+// Among returns those of the stacks that the command names, outright or by a glob.
+func (c Command) Among(stacks []string) (named []string) {
+	for _, typed := range c.Stacks {
+		name, exact := match(path.Clean(typed), stacks)
+		for _, stack := range stacks {
+			if (stack == name || !exact && doublestar.MatchUnvalidated(path.Clean(typed), stack)) && !slices.Contains(named, stack) {
+				named = append(named, stack)
+			}
+		}
+	}
+	return named
 }
 
 // Addressee returns the environment whose job answers the command, and the answer if it is a mistake.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -117,8 +118,7 @@ func checkMapping(node *yaml.Node, t reflect.Type, parent string) []string {
 				problems = append(problems, checkShape(value, field.Type, key, field.Tag.Get("enum"))...)
 				continue
 			}
-			problems = append(problems, fmt.Sprintf("line %d"+unknownKey+"%q; the nearest known key is %q",
-				pair[0].Line, name, nearest(name, slices.Sorted(maps.Keys(fields)))))
+			problems = append(problems, fmt.Sprintf("line %d"+unknownKey+"%q; %s", pair[0].Line, name, hint(name, slices.Sorted(maps.Keys(fields)))))
 		}
 	}
 	node.Content = kept
@@ -141,7 +141,52 @@ func fieldsByKey(t reflect.Type) map[string]reflect.StructField {
 	return fields
 }
 
-func nearest(word string, known []string) string {
-	distance := func(other string) int { return levenshtein.Distance(strings.ToLower(word), other, nil) }
-	return slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+// hint says where a key belongs, or which one is meant, or else which there are.
+func hint(key string, here []string) string {
+	key = strings.ReplaceAll(strings.ToLower(key), "-", "_")
+	places := placesOf(reflect.TypeFor[document](), "")
+	if !slices.Contains(here, key) && len(places[key]) > 0 {
+		return "it belongs " + strings.Join(places[key], " or ")
+	}
+	if near, found := nearest(key, here); found {
+		return fmt.Sprintf("the nearest known key is %q", near)
+	}
+	if near, found := nearest(key, slices.Sorted(maps.Keys(places))); found {
+		return fmt.Sprintf("the nearest known key is %q, which belongs %s", near, strings.Join(places[near], " or "))
+	}
+	return "the keys here are " + strings.Join(here, ", ")
+}
+
+// placesOf says of each key of the file where it may stand. An environment repeats the top level, so it is left out.
+func placesOf(t reflect.Type, path string) map[string][]string {
+	places := map[string][]string{}
+	switch t.Kind() {
+	case reflect.Map:
+		return placesOf(t.Elem(), path+".NAME")
+	case reflect.Slice:
+		return placesOf(t.Elem(), path)
+	case reflect.Struct:
+		fields := fieldsByKey(t)
+		for _, key := range slices.Sorted(maps.Keys(fields)) {
+			places[key] = append(places[key], cmp.Or(strings.Replace(path, ".", "under ", 1), "at the top level"))
+			for inner, where := range placesOf(fields[key].Type, path+"."+key) {
+				if key != "environments" {
+					places[inner] = append(places[inner], where...)
+				}
+			}
+		}
+	}
+	return places
+}
+
+// nearest finds a key that a word is a slip for, or the start of.
+func nearest(word string, known []string) (key string, found bool) {
+	distance := func(other string) int {
+		if len(word) > 3 && strings.HasPrefix(other, word) {
+			return 1
+		}
+		return levenshtein.Distance(word, other, nil)
+	}
+	key = slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+	return key, distance(key) <= min(2, (len(word)+1)/3)
 }

@@ -18,6 +18,8 @@ type Check struct {
 	Busy bool `json:"busy,omitempty"`
 	// Orphan is set when the stack has resources and no code.
 	Orphan bool `json:"orphan,omitempty"`
+	// LastApply is the ledger's, which may be what has mended it.
+	LastApply ledger.Apply `json:"last_apply,omitzero"`
 	// Unapplied holds the causes that the ledger and the branch's history give.
 	Unapplied []report.Finding `json:"unapplied,omitempty"`
 }
@@ -85,6 +87,21 @@ func (c Check) Causes() []report.Finding {
 		causes = append(causes, report.Find(report.Warning, report.Unexplained))
 	}
 	return causes
+}
+
+// OnlyWaits reports whether all that differs is a direct push, which is no drift.
+func (c Check) OnlyWaits() bool {
+	causes := c.Causes()
+	return slices.ContainsFunc(causes, func(f report.Finding) bool { return f.Kind == report.MergedNotApplied && f.Args["mr"] == "0" }) &&
+		!slices.ContainsFunc(causes, func(f report.Finding) bool { return f.Kind == report.ChangedOutside })
+}
+
+// Mended says what has ended the drift that was last seen at a time.
+func (c Check) Mended(seen time.Time) report.Finding {
+	if c.LastApply.At.After(seen) {
+		return report.Find(report.Note, report.DriftApplied, "job", c.LastApply.JobURL)
+	}
+	return report.Find(report.Note, report.DriftGone)
 }
 
 // Fingerprint is the same as long as the drift is, and empty where there is none.

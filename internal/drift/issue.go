@@ -1,10 +1,22 @@
 package drift
 
 import (
+	"regexp"
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
+
+// Label is on every issue that the bot keeps.
+const Label = "tofubot-drift"
+
+var botName = regexp.MustCompile(`^((project|group)_\d+_bot|service_account_|ghost\d*$)`)
+
+// MayBeBot reports whether an issue's author may have been the bot. Anyone else could edit it, and read what is confidential in it.
+func MayBeBot(username string, active bool, role int) bool {
+	const maintainer = 40
+	return role >= maintainer || role == 0 && (!active || botName.MatchString(username))
+}
 
 // Issue is a drift issue as it stands in GitLab.
 type Issue struct {
@@ -18,6 +30,7 @@ type Step int
 // The steps. All from Change on add one note.
 const (
 	Leave            Step = iota
+	Outdated              // it shows a newer report
 	Create                // there is no issue yet
 	ClearFingerprint      // someone closed it, and the drift is gone too
 	Change
@@ -26,14 +39,17 @@ const (
 )
 
 // Decide compares an issue, or nil, with the fingerprint of today's drift. It returns the step, and the
-// state that the issue has after it.
+// state that the issue has after it. now is when the report began.
 func Decide(issue *Issue, stack, fingerprint string, now time.Time) (Step, report.IssueState) {
-	next := report.IssueState{Stack: stack, Fingerprint: fingerprint, Format: report.Format, FirstSeen: now.UTC()}
+	next := report.IssueState{Stack: stack, Fingerprint: fingerprint, Format: report.Format, FirstSeen: now.UTC(), CheckedAt: now.UTC()}
 	if issue == nil && fingerprint == "" {
 		return Leave, next
 	}
 	if issue == nil {
 		return Create, next
+	}
+	if now.Before(issue.State.CheckedAt) {
+		return Outdated, issue.State
 	}
 	next.Revision = issue.State.Revision + 1
 	if issue.State.Fingerprint != "" {

@@ -93,12 +93,7 @@ func Ready(mr OpenRequest, rules config.Apply) []report.Refusal {
 	if mr.Draft {
 		refusals = append(refusals, report.Refuse(report.Draft))
 	}
-	approvers := map[int64]bool{}
-	for _, a := range mr.Approvals {
-		if a.User != mr.Author && a.At.After(mr.PushedAt) {
-			approvers[a.User] = true
-		}
-	}
+	approvers := mr.Approvers()
 	if len(approvers) < rules.Approvals {
 		refusals = append(refusals, report.Refuse(report.TooFewApprovals, "has", len(approvers), "needs", rules.Approvals))
 	}

@@ -153,3 +153,8 @@ func named(address string, paths []string) string {
 	}
 	return strings.TrimSuffix(address+": "+strings.Join(paths, ", "), ": ")
 }
+
+// DiffersInValues reports whether the plan gives a reviewed change another value.
+func (r Review) DiffersInValues(plan report.Stack) bool {
+	return plan.Any(func(c report.Change) bool { return c.New && len(r.differing(&c)) > 0 })
+}

@@ -16,7 +16,9 @@ type Outlook struct {
 	Entry        ledger.Entry
 	Holder       ledger.Holder
 	Orphans      []ledger.Orphan
-	Guardrails   config.Guardrails
+	// Unapplied are the merges that are on the branch already.
+	Unapplied  []ledger.Merge
+	Guardrails config.Guardrails
 
 	StartsEmpty, MayStartEmpty bool
 }
@@ -28,6 +30,12 @@ func (o Outlook) Findings(plan report.Stack) []report.Finding {
 		findings = report.AsWarnings(FromEmpty(plan, o.StartsEmpty, o.MayStartEmpty)...)
 	}
 	findings = slices.Concat(findings, Forewarn(plan, o.Guardrails), report.AsWarnings(Unrestored(plan, o.Entry)...))
+	if o.MergeRequest != 0 {
+		findings = append(findings, report.AsWarnings(Undoing(plan)...)...)
+	}
+	if i := slices.IndexFunc(o.Unapplied, func(m ledger.Merge) bool { return m.MergeRequest == 0 }); i >= 0 && len(plan.Changes) > 0 {
+		findings = append(findings, report.Find(report.Warning, report.AfterDirectPush, "commit", o.Unapplied[i].Commit))
+	}
 	own := o.MergeRequest != 0 && o.Entry.Hold.MergeRequest == o.MergeRequest
 	if plan.Planned() && len(plan.Changes) == 0 && o.Touched && !own {
 		findings = append(findings, report.Find(report.Note, report.EmptyPlan))

@@ -1,5 +1,10 @@
 package gate
 
+import (
+	"gitlab.com/tofubot/tofubot/internal/ledger"
+	"gitlab.com/tofubot/tofubot/internal/report"
+)
+
 // Counterpart is a stack of the environment that comes first, as one of this environment's changes finds it.
 type Counterpart struct {
 	Name string
@@ -21,4 +26,10 @@ func Unpromoted(counterparts []Counterpart) (names []string) {
 		}
 	}
 	return names
+}
+
+// PlannedNothing reports whether a merge request's plan in the earlier environment had no change of its own. There is then nothing to wait for.
+func PlannedNothing(stack, head string, records []report.Record) bool {
+	shown, found := latest(records, stack, ledger.Entry{}, func(r report.Record, s report.Shown) bool { return !r.Fresh && r.Commit == head && s.Scope.IsZero() })
+	return found && shown.NothingOwn
 }

@@ -2,6 +2,7 @@
 package gate
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -52,7 +53,7 @@ func AfterMerge(stack string, e ledger.Entry, merges []ledger.Merge) Review {
 		case shown.Unseen:
 			r.lacking = report.Refuse(report.Unseen, "mr", m.MergeRequest)
 		case !r.newest:
-			r.lacking = report.Refuse(report.PartlyApplied)
+			r.lacking = stoppedHalfway(e)
 		default:
 			shown.mergedAt = m.MergedAt
 			r.shown = append(r.shown, shown)
@@ -70,6 +71,13 @@ func PlannedSince(stack string, e ledger.Entry, m ledger.Merge) bool {
 	return found && shown.Digest != report.Digest{} && shown.started.After(e.Attempt.At)
 }
 
+func stoppedHalfway(e ledger.Entry) report.Refusal {
+	if e.Targeted {
+		return report.Refuse(report.TargetedRest)
+	}
+	return report.Refuse(report.PartlyApplied)
+}
+
 func nothingMerged(e ledger.Entry) report.Refusal {
 	switch {
 	case e.Recheck.Upstream != "":
@@ -77,7 +85,7 @@ func nothingMerged(e ledger.Entry) report.Refusal {
 	case e.Hold.MergeRequest != 0:
 		return report.Refuse(report.UndoesUnmerged, "mr", e.Hold.MergeRequest)
 	case !e.FailedAt.IsZero():
-		return report.Refuse(report.PartlyApplied)
+		return stoppedHalfway(e)
 	}
 	return report.Refuse(report.NothingShown)
 }
@@ -99,20 +107,29 @@ func ForCommand(stack string, e ledger.Entry, head string, written time.Time, re
 	return Review{shown: []reviewed{stood}, whole: true, newest: true, applies: e.Applies, failedAt: e.FailedAt}
 }
 
-// latest also finds a plan under a name that the stack had.
+// latest also finds a plan under a name that the stack had, and passes over one whose scope is done.
 func latest(records []report.Record, stack string, e ledger.Entry, counts func(report.Record, report.Shown) bool) (newest reviewed, found bool) {
 	for _, record := range records {
 		shown, ok := record.Stacks[stack]
 		for i := len(e.FormerNames) - 1; !ok && i >= 0; i-- {
 			shown, ok = record.Stacks[e.FormerNames[i]]
 		}
-		if ok && counts(record, shown) && !shown.At.Before(newest.At) {
+		scoped := !shown.Scope.IsZero()
+		if shown.Scope = e.Left(shown.Scope); ok && scoped != shown.Scope.IsZero() && counts(record, shown) && !shown.At.Before(newest.At) {
 			if newest, found = (reviewed{Shown: shown, started: record.Started}), true; record.Started.IsZero() {
 				newest.started = shown.At
 			}
 		}
 	}
 	return newest, found
+}
+
+// Scope is the one to plan with: every replacement that was shown, and the newest plan's targets.
+func (r Review) Scope() (scope report.Scope) {
+	for _, shown := range r.shown {
+		scope = report.Scope{Command: cmp.Or(shown.Scope.Command, scope.Command), Replace: slices.Concat(scope.Replace, shown.Scope.Replace), Target: shown.Scope.Target}
+	}
+	return scope
 }
 
 // SecretVariables returns the variables that the shown plans left out of their digests. It is nil if none

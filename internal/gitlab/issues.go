@@ -21,12 +21,13 @@ type Issue struct {
 	Open, Confidential      bool
 	Labels                  []string
 	Author                  User
+	AuthorActive            bool
 }
 
 func issueOf(i *api.Issue) Issue {
 	return Issue{
 		IID: i.IID, Title: i.Title, Description: i.Description, URL: i.WebURL, Open: i.State == "opened",
-		Confidential: i.Confidential, Labels: i.Labels, Author: User{ID: value(i.Author).ID, Username: value(i.Author).Username},
+		Confidential: i.Confidential, Labels: i.Labels, AuthorActive: value(i.Author).State == "active", Author: User{ID: value(i.Author).ID, Username: value(i.Author).Username},
 	}
 }
 
@@ -40,9 +41,9 @@ type NewIssue struct {
 
 // IssueUpdate changes the fields that are set.
 type IssueUpdate struct {
-	Description  *string
-	Open         *bool
-	RemoveLabels []string
+	Title, Description *string
+	Open               *bool
+	RemoveLabels       []string
 }
 
 // Get reads an issue.
@@ -56,9 +57,12 @@ func (c Issues) Get(ctx context.Context, iid int64) (Issue, error) {
 	return issueOf(issue), nil
 }
 
-// By lists an author's issues with a label, open and closed, newest first. An empty label matches all.
+// By lists an author's issues with a label, open and closed, newest first. An empty label, or the author 0, matches all.
 func (c Issues) By(ctx context.Context, label string, authorID int64) ([]Issue, error) {
-	filter := &api.ListProjectIssuesOptions{AuthorID: &authorID}
+	filter := &api.ListProjectIssuesOptions{}
+	if authorID != 0 {
+		filter.AuthorID = &authorID
+	}
 	if label != "" {
 		filter.Labels = &api.LabelOptions{label}
 	}
@@ -131,7 +135,7 @@ func (c Issues) userIDs(ctx context.Context, names []string) ([]int64, error) {
 
 // Update changes an issue.
 func (c Issues) Update(ctx context.Context, iid int64, u IssueUpdate) error {
-	fields := api.UpdateIssueOptions{Description: u.Description}
+	fields := api.UpdateIssueOptions{Title: u.Title, Description: u.Description}
 	if u.Open != nil {
 		fields.StateEvent = new(map[bool]string{true: "reopen", false: "close"}[*u.Open])
 	}

@@ -32,7 +32,7 @@ type Comment struct {
 
 // Origin says who asks for a commit.
 func (c Comment) Origin(commit string) ledger.Origin {
-	return ledger.Origin{Commit: commit, Actor: c.Note.Author.Username, Command: c.Note.ID, Thread: c.Thread, Discussion: c.Note.Discussion}
+	return ledger.Origin{Commit: commit, Actor: c.Note.Author.Username, ActorID: c.Note.Author.ID, Command: c.Note.ID, Thread: c.Thread, Discussion: c.Note.Discussion}
 }
 
 // payload is all that is taken from the webhook's body. Whoever has the trigger token can write any.
@@ -166,12 +166,14 @@ func (c Comments) driftMarker(ctx context.Context, where thread.Ref) (*report.Ma
 	if err != nil {
 		return nil, err
 	}
-	self, err := c.Job.GitLab.Self(ctx)
-	marker, _, notOurs := report.ReadEditedMarker(issue.Description)
-	if notOurs != nil || issue.Author.ID != self.ID || marker.Kind != report.DriftMarker || marker.Issue == nil {
+	marker, _, notOurs := report.ReadDescription(issue.Description)
+	if notOurs != nil || marker.Kind != report.DriftMarker || marker.Issue == nil {
+		return nil, nil
+	}
+	if ours, err := isBots(ctx, c.Job, issue); err != nil || !ours {
 		return nil, err
 	}
-	return &marker, err
+	return &marker, nil
 }
 
 // OpenRequest returns the facts about an open merge request. Those that only an /apply needs come with toApply.
@@ -195,15 +197,6 @@ func (c Comments) OpenRequest(ctx context.Context, mr gitlab.MergeRequest, toApp
 		facts.Pipeline = ""
 	}
 	facts.AwaitsPlan = t.AwaitsPlan(c.Job.Env.Environment, mr.Head)
-	approvals, err := c.Job.GitLab.Approvals(ctx, mr.IID)
-	if err != nil {
-		return facts, err
-	}
-	planUser, err := c.Job.PlanBot.Self(ctx)
-	for _, a := range approvals {
-		if a.User.ID != planUser.ID { // any Developer can act as that user
-			facts.Approvals = append(facts.Approvals, gate.Approval{User: a.User.ID, At: a.At})
-		}
-	}
+	facts.Approvals, err = approvalsOf(ctx, c.Job, mr)
 	return facts, err
 }

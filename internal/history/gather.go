@@ -74,6 +74,12 @@ func (g *gathering) stack(ctx context.Context, s *stack.Stack, e ledger.Entry, i
 	if f.Holder, err = g.Holder(ctx, e.Hold, g.tree.Commit); err != nil {
 		return f, err
 	}
+	for _, ask := range e.Asks {
+		became, err := g.Holder(ctx, ledger.Hold{MergeRequest: ask.MergeRequest}, g.tree.Commit)
+		if f.Asks = append(f.Asks, became); err != nil {
+			return f, err
+		}
+	}
 	if f.Running, err = g.StillRunning(ctx, e); err != nil {
 		return f, err
 	}

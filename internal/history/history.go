@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"gitlab.com/tofubot/tofubot/internal/checkout"
+	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/git"
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
 	"gitlab.com/tofubot/tofubot/internal/job"
@@ -24,11 +25,12 @@ type History struct {
 	// mergeRequests and rebased hold what listedFor and findRebased have found.
 	mergeRequests map[string]gitlab.MergeRequest
 	rebased       map[int64][]string
+	approved      map[int64]gate.Approved
 }
 
 // New makes no request.
 func New(j *job.Job, trees *checkout.Reader, states *States) *History {
-	return &History{job: j, trees: trees, States: states, mergeRequests: map[string]gitlab.MergeRequest{}, rebased: map[int64][]string{}}
+	return &History{job: j, trees: trees, States: states, mergeRequests: map[string]gitlab.MergeRequest{}, rebased: map[int64][]string{}, approved: map[int64]gate.Approved{}}
 }
 
 // commitsByStack returns the commits after from and up to to that affect each stack, oldest first.

@@ -75,9 +75,14 @@ func (p *Promotion) newestChanges(ctx context.Context, s ledger.Status, open led
 				return nil, err
 			}
 			for _, m := range merges {
-				if slices.ContainsFunc(s.Unapplied, func(own ledger.Merge) bool {
+				if !slices.ContainsFunc(s.Unapplied, func(own ledger.Merge) bool {
 					return own.Commit == m.Commit || own.MergeRequest != 0 && own.MergeRequest == m.MergeRequest
 				}) {
+					continue
+				}
+				if empty, err := p.plannedNothing(ctx, name, m); err != nil {
+					return nil, err
+				} else if !empty {
 					newest[name] = m
 				}
 			}
@@ -91,10 +96,22 @@ func (p *Promotion) newestChanges(ctx context.Context, s ledger.Status, open led
 		return nil, err
 	}
 	affected, err := h.trees.Affected(ctx, p.view, t.Base, "", git.Paths(changes))
-	for name := range affected {
-		newest[name] = open
+	for _, name := range slices.Sorted(maps.Keys(affected)) {
+		if empty, err := p.plannedNothing(ctx, name, open); err != nil {
+			return nil, err
+		} else if !empty {
+			newest[name] = open
+		}
 	}
 	return newest, err
+}
+
+func (p *Promotion) plannedNothing(ctx context.Context, name string, m ledger.Merge) (bool, error) {
+	if m.MergeRequest == 0 {
+		return false, nil
+	}
+	t, err := p.history.job.Thread(ctx, thread.Ref{IID: m.MergeRequest})
+	return err == nil && gate.PlannedNothing(name, m.Head, t.Records(p.name)), err
 }
 
 func (p *Promotion) inLedger(ctx context.Context, name string, change ledger.Merge) (bool, error) {
@@ -144,7 +161,13 @@ func (p *Promotion) toldOn(ctx context.Context, name string, change ledger.Merge
 		return false, err
 	}
 	result := t.LastResult(p.name, name)
-	if result == nil || !result.Outcomes[name].Status.Good() || result.Record == nil {
+	if result != nil && len(result.Outcomes[name].Others) > 0 { // it is not told again when theirs are applied too
+		if t, err = p.history.job.Thread(ctx, thread.Ref{IID: result.Outcomes[name].Others[0]}); err != nil {
+			return false, err
+		}
+		result = t.LastResult(p.name, name)
+	}
+	if result == nil || !result.Outcomes[name].Status.Good() || result.Outcomes[name].Targeted || result.Record == nil {
 		return false, nil
 	}
 	// A result from before the merge counts only for the head that it applied.

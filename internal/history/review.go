@@ -2,53 +2,91 @@ package history
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/command"
+	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/stack"
 	"gitlab.com/tofubot/tofubot/internal/thread"
 )
 
-// Scope narrows a plan to the stacks that a /plan named. It does so only if the others have a plan of this
-// head that could be applied, or a green pipeline would take the place of a red one.
-func (h *History) Scope(ctx context.Context, iid int64, head string, affected []string) (chosen []string, unknown []report.Finding, err error) {
-	env := h.job.Env
-	t, err := h.job.Thread(ctx, thread.Ref{IID: iid})
-	if err != nil {
-		return nil, nil, err
-	}
-	scope, _ := t.Scope(env.Environment, env.UserID, env.PipelineID)
-	chosen, unknown = command.Command{Stacks: scope.Stacks}.Select(affected)
-	if len(unknown) > 0 || !t.PlanComment(env.Environment).Covers(head, affected, chosen) {
-		chosen = affected
-	}
-	return chosen, report.AsWarnings(unknown...), nil
+// Choice is what a merge request's pipeline is to plan.
+type Choice struct {
+	Stacks []*stack.Stack
+	// InReply is set if the plans are not those of the plan comment.
+	InReply  bool
+	Findings []report.Finding
 }
 
-// Ahead returns where the stacks stand at the tip that a merge request was merged into, and that merge
-// request as if it were merged now. All the merges have their records.
-func (h *History) Ahead(ctx context.Context, t *checkout.Tree, c Change, head string) (statuses map[string]ledger.Status, own ledger.Merge, err error) {
-	notes, err := h.job.Thread(ctx, thread.Ref{IID: c.MergeRequest})
+// Choose takes the stacks that a change affects, or those that a /plan named. A pipeline of only some is green only
+// if the others have a plan of this head that could be applied, or it would take the place of a red one.
+func (h *History) Choose(ctx context.Context, tree *checkout.Tree, c Change, head string) (Choice, error) {
+	env, all := h.job.Env, stack.Names(tree.Stacks.Stacks)
+	t, err := h.job.Thread(ctx, thread.Ref{IID: c.MergeRequest})
 	if err != nil {
-		return nil, own, err
+		return Choice{}, err
 	}
-	own = ledger.Merge{MergeRequest: c.MergeRequest, Head: head, MergedAt: h.job.Now().Add(time.Minute), Records: notes.Records(h.job.Env.Environment)}
-	if c.Ledger.Format == 0 {
-		return nil, own, nil
+	own, _ := h.AsIfMerged(ctx, c.MergeRequest, head) // its thread is read
+	scopeOf := func(name string) report.Scope {
+		return gate.AfterMerge(name, c.Ledger.EntryOf(name), []ledger.Merge{own}).Scope()
+	}
+	request, _ := t.PlanRequest(env.Environment, env.UserID, env.PipelineID)
+	offered := slices.DeleteFunc(all, func(name string) bool {
+		return request.IsZero() && !slices.Contains(c.Stacks, name) && scopeOf(name).IsZero()
+	})
+	chosen, unknown := command.Command{Stacks: request.Stacks}.Select(offered)
+	choice, covered := Choice{Findings: report.AsWarnings(unknown...)}, t.PlanComment(env.Environment).Covers(head, c.Stacks, chosen)
+	switch {
+	case env.InTrain():
+	case !request.IsZero():
+		if choice.InReply, choice.Findings = true, unknown; !covered && len(unknown) == 0 {
+			choice.Findings = []report.Finding{report.Refuse(report.OthersUnplanned)}
+		}
+	case len(request.Stacks) > 0 && len(unknown) == 0 && covered:
+		choice.InReply = !slices.Equal(chosen, slices.Sorted(slices.Values(c.Stacks)))
+	default:
+		chosen = c.Stacks
+	}
+	for _, s := range tree.Stacks.Named(chosen) {
+		if env.InTrain() {
+			request.Scope = scopeOf(s.Name)
+		}
+		choice.Stacks = append(choice.Stacks, s.With(request.Scope))
+	}
+	return choice, nil
+}
+
+// Ahead returns where the stacks stand at the tip that a merge request was merged into. All the merges have their records.
+func (h *History) Ahead(ctx context.Context, t *checkout.Tree, c Change, stacks []*stack.Stack) (map[string]ledger.Status, error) {
+	if c.Ledger.Format == 0 || !slices.ContainsFunc(stacks, func(s *stack.Stack) bool { return c.Ledger.EntryOf(s.Name).Commit != t.Base }) {
+		return nil, nil
 	}
 	tip, err := h.trees.At(ctx, t.Base)
-	if err != nil {
-		return nil, own, err
+	if checkout.Invalid(err) || errors.Is(err, stack.ErrCircle) { // this merge request may be what mends it
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
 	facts, err := h.Gather(ctx, tip, c.Ledger)
 	if err != nil {
-		return nil, own, err
+		return nil, err
 	}
-	statuses = ledger.Assess(c.Ledger, facts)
-	return statuses, own, h.AddRecords(ctx, statuses)
+	statuses := ledger.Assess(c.Ledger, facts)
+	return statuses, h.AddRecords(ctx, statuses)
+}
+
+// AsIfMerged returns an open merge request as if it were merged now.
+func (h *History) AsIfMerged(ctx context.Context, iid int64, head string) (ledger.Merge, error) {
+	t, err := h.job.Thread(ctx, thread.Ref{IID: iid})
+	if err != nil {
+		return ledger.Merge{}, err
+	}
+	return ledger.Merge{MergeRequest: iid, Head: head, MergedAt: h.job.Now().Add(time.Minute), Records: t.Records(h.job.Env.Environment)}, nil
 }
 
 // StatesInGitLab names the stacks, of any environment, whose state a Maintainer's job token may be able to write.

@@ -29,6 +29,8 @@ type StackFacts struct {
 	// Merges have touched the stack since the entry's commit, or since the branch left its line, oldest first.
 	Merges []Merge
 	Holder Holder
+	// Asks says the same of each of the entry's.
+	Asks []Holder
 	// Running is set while the job of an unfinished attempt runs.
 	Running bool
 	// Added is set if the entry's commit lacked the stack, and no stack that it had has left a state behind.
@@ -164,6 +166,7 @@ func assess(e Entry, f StackFacts, commit string, neverSeen bool) Status {
 	default:
 		s.Unapplied = withHolder(f.Merges, f.Holder.Merge)
 	}
+	s.withAsks(f.Asks)
 	// A stack that nothing touched since the ledger began is taken as it stands, and so is one that
 	// only an upgrade has given another hash.
 	upgraded := e.OldInputs && e.Inputs != "" && e.Hold.MergeRequest == 0

@@ -48,6 +48,16 @@ type Entry struct {
 	Hold    Hold    `json:"hold,omitzero"`
 	// FailedAt is when an apply last stopped halfway. Plans from before then no longer count after a merge.
 	FailedAt time.Time `json:"spent,omitzero"`
+	// Targeted is set if that apply stopped because it was asked to.
+	Targeted bool `json:"targeted,omitempty"`
+	// Unsure lists the resources that a failed apply was to change. The state may hold what it only tried.
+	Unsure []string `json:"unsure,omitempty"`
+	// LeftBy names, by its short hash, the merge request of each change that it left. A plan job trusts no result.
+	LeftBy map[string]int64 `json:"left_by,omitempty"`
+	// Asks lists the open merge requests whose /plan gave the stack a scope, since they need not touch it.
+	Asks []Ask `json:"asks,omitempty"`
+	// Done holds a hash for each of the latest replacements and targeted applies, so that each happens once.
+	Done []string `json:"done,omitempty"`
 	// Recheck is set from an upstream stack's apply until this one is planned clean or applied.
 	Recheck Recheck `json:"recheck,omitzero"`
 	// Rescue names the artifact that holds a state which could not be uploaded.
@@ -94,8 +104,10 @@ type Hold struct {
 
 // Recheck says why a stack must be planned again, and whom to tell.
 type Recheck struct {
-	Upstream string       `json:"upstream"`
-	Threads  []thread.Ref `json:"threads,omitempty"`
+	Upstream string `json:"upstream"`
+	// Outputs is set if its apply changed any.
+	Outputs bool         `json:"outputs,omitempty"`
+	Threads []thread.Ref `json:"threads,omitempty"`
 }
 
 // Rescued is a state that could not be uploaded.
@@ -113,6 +125,7 @@ type Origin struct {
 	// Commit is the branch's commit, or the head of an open merge request.
 	Commit     string     `json:"commit"`
 	Actor      string     `json:"actor,omitempty"`
+	ActorID    int64      `json:"actor_id,omitempty"`
 	Command    int64      `json:"command,omitempty"`
 	Thread     thread.Ref `json:"thread,omitzero"`
 	Discussion string     `json:"discussion,omitempty"`

@@ -98,6 +98,7 @@ type Work struct {
 	// Status is what admitted it.
 	Status
 	State  stack.Address
+	Scope  report.Scope
 	Origin Origin
 	// OpenMR is the open merge request whose code is applied, if any.
 	OpenMR  int64
@@ -147,14 +148,16 @@ func (l *Ledger) Begin(w Work, o report.Outcome, apply Apply, secrets secret.Pla
 		e.Attempt, e.Inputs, e.Begun, e.Secrets = w.attempt(o), "", w.Commit, e.Secrets.With(secrets)
 		e.Attempt.Apply, e.Empty, e.Rescued = &apply, false, Rescued{}
 		*e = e.At(w.State)
+		e.markDone(w.Scope, w.Scope.Replace...)
 		if w.OpenMR != 0 {
 			e.Hold, e.Commit = Hold{MergeRequest: w.OpenMR}, cmp.Or(e.Commit, w.Commit)
 		}
 	})
+	outputs := o.Plan.Any(func(c report.Change) bool { return c.Output })
 	for _, name := range dependents {
 		if _, known := l.Stacks[name]; known {
 			l.edit(name, func(e *Entry) {
-				e.Recheck = Recheck{Upstream: w.Stack, Threads: thread.Join(e.Recheck.Threads, w.Threads)}
+				e.Recheck = Recheck{Upstream: w.Stack, Outputs: outputs || e.Recheck.Outputs, Threads: thread.Join(e.Recheck.Threads, w.Threads)}
 			})
 		}
 	}
@@ -170,12 +173,16 @@ func (l *Ledger) Finish(w Work, id string, o report.Outcome, seen Seen, lost Los
 		if !lost.Any() {
 			e.see(seen)
 		}
+		if o.Status != report.Applied && !lost.Any() {
+			e.unmarkUndone(w.Scope, o.Done)
+		}
 		switch o.Status {
 		case report.Applied:
 			e.noteApply(w.At)
 			e.markApplied(w)
 		case report.Failed:
-			e.FailedAt, e.Rescue = w.At.UTC(), lost.Rescue
+			e.FailedAt, e.Targeted, e.Rescue = w.At.UTC(), false, lost.Rescue
+			e.noteUnsure(o)
 			if lost.Rescue != "" {
 				e.Rescued = Rescued{File: lost.Rescue, JobURL: w.JobURL, Created: lost.Created}
 			}
@@ -201,6 +208,10 @@ func (l *Ledger) MarkClean(w Work, o report.Outcome, seen Seen) error {
 	l.edit(w.Stack, func(e *Entry) {
 		if w.OpenMR != 0 {
 			e.Commit = cmp.Or(e.Commit, w.Commit) // a stack that it adds has no earlier history
+		}
+		if w.Scope.Targets() { // it says nothing of the rest
+			e.markDone(w.Scope, wholeTarget)
+			return
 		}
 		if e.Recheck = (Recheck{}); seen.Secrets != nil {
 			e.see(seen)
@@ -229,7 +240,35 @@ func (e *Entry) noteApply(at time.Time) {
 	}
 }
 
+// MarkLeft keeps whose changes an apply has left undone.
+func (l *Ledger) MarkLeft(remainder report.Stack) {
+	l.edit(remainder.Path, func(e *Entry) {
+		e.LeftBy = map[string]int64{}
+		for _, c := range remainder.Changes[:min(len(remainder.Changes), keptChanges)] {
+			e.LeftBy[c.Hash.Short()] = c.From
+		}
+	})
+}
+
+const keptChanges = 500
+
+func (e *Entry) noteUnsure(o report.Outcome) {
+	for _, c := range o.Plan.Changes {
+		if len(e.Unsure) < keptChanges && !c.Output && !c.Undoes && !slices.Contains(o.Done, c.Address) && !slices.Contains(e.Unsure, c.Address) {
+			e.Unsure = append(e.Unsure, c.Address)
+		}
+	}
+}
+
 func (e *Entry) markApplied(w Work) {
+	if w.Scope.Targets() {
+		e.markTargeted(w)
+		return
+	}
+	e.Unsure, e.LeftBy, e.Targeted = nil, nil, false
+	e.Asks = slices.DeleteFunc(slices.Clone(e.Asks), func(ask Ask) bool {
+		return slices.ContainsFunc(w.Unapplied, func(m Merge) bool { return m.MergeRequest == ask.MergeRequest })
+	})
 	*e = e.At(w.State)
 	e.Commit, e.Inputs = w.Commit, w.Inputs
 	e.Hold, e.Recheck, e.FailedAt, e.Begun, e.OldInputs = Hold{}, Recheck{}, time.Time{}, "", false

@@ -61,7 +61,8 @@ func (p *Plan) finish(ctx context.Context) {
 		p.progress("planning")
 		p.plan(ctx)
 	}
-	p.Report.Path, p.digest = p.Stack.Name, p.Report.Digest()
+	p.Report.Path, p.Report.Scope, p.digest = p.Stack.Name, p.Stack.Scope, p.Report.Digest()
+	p.note(p.Report.ScopeFindings()...)
 	p.note(p.Stack.Findings...)
 	p.note(p.stateFindings()...)
 	p.count(began)
@@ -111,9 +112,7 @@ func (p *Plan) reading(ctx context.Context) change.Options {
 		Code: p.Stack.Code(), Upstream: p.upstream(ctx),
 		Ledger: &change.Ledger{Places: p.planner.placesOf(p.Stack)},
 	}
-	if options.Drift {
-		o.DriftIgnore = text.NewWildcards(slices.Concat(options.Settings.IgnoreAttributes, options.Settings.Drift.Ignore)...)
-	}
+	o.DriftIgnore = text.NewWildcards(slices.Concat(options.Settings.IgnoreAttributes, options.Settings.Drift.Ignore)...)
 	return o
 }
 
@@ -130,7 +129,7 @@ func (p *Plan) read(ctx context.Context, document []byte) error {
 		return err
 	}
 	reading := parsed.Read(o)
-	p.Report, p.StartsEmpty = reading.Report(), !parsed.Errored && parsed.StartsEmpty()
+	p.Report, p.StartsEmpty = reading.Report(), !parsed.Errored && parsed.StartsEmpty() && (!p.Stack.Scope.Targets() || !parsed.HasPriorResources())
 	p.Report.Providers = p.providers(parsed.ChangingProviders())
 	if p.planner.options.Applies {
 		p.SecretsBefore, p.SecretsAfter = reading.Places()

@@ -28,7 +28,7 @@ type Options struct {
 	// Secrets holds the job's credentials. Each stack gets a child of it.
 	Secrets *secret.Set
 	Log     io.Writer
-	// Drift has drift.ignore mark noise, looks for drift in OpenStack, and runs no checks.
+	// Drift marks more noise, looks for drift in OpenStack, and runs no checks.
 	Drift bool
 	// Stores reach the states that stacks read.
 	Stores *s3.Stores

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,9 @@ import (
 // DriftReport is what a drift check found.
 type DriftReport struct {
 	Commit   string
+	Started  time.Time
 	Settings config.Drift
+	Rules    Rules
 	// Confidential is set if the report is for the issues alone, and not for the log.
 	Confidential bool
 	Checks       []drift.Check
@@ -31,7 +34,7 @@ type DriftReport struct {
 // Drift prints the report, keeps the issues, and returns the verdict.
 func (p *Publisher) Drift(ctx context.Context, r DriftReport) (err error) {
 	drift.DropOwned(r.Checks)
-	wanted, anyFailed := (&tracker{Publisher: p, settings: r.Settings, commit: r.Commit}).wantedForAll(r)
+	wanted, anyFailed := (&tracker{Publisher: p, settings: r.Settings, rules: r.Rules, commit: r.Commit}).wantedForAll(r)
 	var pages []string
 	for _, issue := range wanted {
 		if issue.fingerprint != "" {
@@ -70,7 +73,7 @@ func (t *tracker) wantedForAll(r DriftReport) (wanted []wantedIssue, anyFailed b
 		}
 	}
 	failures := wantedIssue{
-		kind: report.FailuresMarker, fingerprint: drift.FailuresFingerprint(failed, r.Findings), changed: report.ChecksChanged, gone: report.ChecksRecovered,
+		kind: report.FailuresMarker, fingerprint: drift.FailuresFingerprint(failed, r.Findings), changed: report.ChecksChanged, gone: saying(report.ChecksRecovered),
 		page: func(time.Time) (string, string) { return render.FailuresIssue(t.Byline(r.Commit), failed, r.Findings) },
 	}
 	return append(wanted, failures), failures.fingerprint != ""
@@ -80,13 +83,13 @@ func (t *tracker) wantedForAll(r DriftReport) (wanted []wantedIssue, anyFailed b
 func syncIssues(ctx context.Context, p *Publisher, r DriftReport, wanted []wantedIssue) (drifted int, err error) {
 	var t *tracker
 	if p.GitLab != nil {
-		if t, err = p.openTracker(ctx, r.Settings, r.Commit); err != nil {
+		if t, err = p.openTracker(ctx, r.Settings, r.Commit, cmp.Or(r.Started, p.Now())); err != nil {
 			return 0, err
 		}
 		for _, stack := range slices.Sorted(maps.Keys(t.issues)) {
 			checked := slices.ContainsFunc(r.Checks, func(c drift.Check) bool { return c.Stack.Path == stack })
 			if stack != "" && !checked && len(r.Findings) == 0 {
-				wanted = append(wanted, wantedIssue{kind: report.DriftMarker, stack: stack, gone: report.DriftStackGone})
+				wanted = append(wanted, wantedIssue{kind: report.DriftMarker, stack: stack, gone: saying(report.DriftStackGone)})
 			}
 		}
 	}

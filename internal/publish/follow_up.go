@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/drift"
 	"gitlab.com/tofubot/tofubot/internal/ledger"
@@ -26,7 +27,7 @@ func (r *results) followUp(ctx context.Context, messages []ledger.Message) (unto
 			}
 		}
 		// A stack that was marked applied without a plan says nothing of its drift.
-		if o.Status.Good() && !o.Has(report.AppliedEarlier) || opensIssue(m) {
+		if o.Status.Good() && !o.Has(report.AppliedEarlier) && !o.Plan.Scope.Targets() || r.keepsIssue(m) {
 			forIssues = append(forIssues, m)
 		}
 	}
@@ -37,13 +38,14 @@ func (r *results) followUp(ctx context.Context, messages []ledger.Message) (unto
 	var issues *tracker
 	var openErr error
 	if len(forIssues) > 0 {
-		issues, openErr = r.openTracker(ctx, r.Tree.Settings.Drift, r.Tree.Base)
+		issues, openErr = r.openTracker(ctx, r.Tree.Settings.Drift, r.Tree.Base, r.Now())
+		issues.rules = RulesOf(r.Tree.Settings)
 	}
 	for _, m := range forIssues {
 		err := openErr
-		if !opensIssue(m) {
+		if m.Outcome.Status.Good() {
 			if err == nil && !issues.outlasts(m.Outcome.Plan.Path) {
-				_, err = issues.sync(ctx, wantedIssue{kind: report.DriftMarker, stack: m.Outcome.Plan.Path, gone: report.DriftApplied})
+				_, err = issues.sync(ctx, wantedIssue{kind: report.DriftMarker, stack: m.Outcome.Plan.Path, gone: mendedBy(m)})
 			}
 			minor = errors.Join(minor, err)
 			continue
@@ -57,6 +59,24 @@ func (r *results) followUp(ctx context.Context, messages []ledger.Message) (unto
 		r.Logf("The result stands, but issues and other merge requests could not all be updated: %v", minor)
 	}
 	return untold
+}
+
+// mendedBy names the merge request, the command or the commit.
+func mendedBy(m ledger.Message) func(time.Time) report.Finding {
+	mergeRequest := int64(0)
+	for _, t := range m.Threads {
+		if !t.Issue && (m.Origin.Command == 0 || t == m.Origin.Thread) {
+			mergeRequest = t.IID
+		}
+	}
+	return saying(report.DriftApplied, "job", m.Outcome.JobURL, "mr", mergeRequest, "actor", m.Origin.Actor, "commit", m.Origin.Commit, "unchanged", m.Outcome.Status == report.Unchanged)
+}
+
+// keepsIssue reports whether a refused plan goes to the stack's issue. That of a direct push follows the later merges.
+func (r *results) keepsIssue(m ledger.Message) bool {
+	pushed := slices.ContainsFunc(r.target(m).Unapplied, func(merge ledger.Merge) bool { return merge.MergeRequest == 0 })
+	o := m.Outcome
+	return opensIssue(m) || pushed && r.Request.OpenMR == 0 && o.Status == report.Waiting && o.Plan.Planned() && len(o.Plan.Changes) > 0 && o.Plan.Scope.IsZero()
 }
 
 // opensIssue reports whether an outcome is a refused plan that has no thread to go to.

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,27 +11,23 @@ import (
 
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/drift"
+	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
+	"gitlab.com/tofubot/tofubot/internal/history"
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/thread"
 	"gitlab.com/tofubot/tofubot/render"
 )
 
-const driftLabel = "tofubot-drift"
-
 // tracker keeps one environment's drift issues.
 type tracker struct {
 	*Publisher
 	settings config.Drift
+	rules    Rules
 	commit   string
-	// issues holds them by stack. The issue about failed checks has the stack "".
-	issues map[string]trackedIssue
-}
-
-type trackedIssue struct {
-	gitlab.Issue
-	marker report.Marker
-	body   string
+	// at is when the report began.
+	at     time.Time
+	issues map[string]history.Issue
 }
 
 // wantedIssue is what an issue should say now. With no fingerprint there is nothing to report.
@@ -40,34 +37,23 @@ type wantedIssue struct {
 	outlasts                   bool
 	record                     *report.Record
 	page                       func(firstSeen time.Time) (title, body string)
-	// changed and gone are the notes for a new fingerprint, and for none.
-	changed, gone report.Kind
+	// changed is the note for a new fingerprint. gone gives that for none, from when the drift was last written down.
+	changed report.Kind
+	gone    func(seen time.Time) report.Finding
 }
 
-func (p *Publisher) openTracker(ctx context.Context, settings config.Drift, commit string) (*tracker, error) {
-	t := &tracker{Publisher: p, settings: settings, commit: commit, issues: map[string]trackedIssue{}}
-	self, err := p.GitLab.Self(ctx)
-	if err != nil {
-		return nil, err
-	}
-	issues, err := p.GitLab.Issues.By(ctx, driftLabel, self.ID)
-	for _, issue := range issues {
-		marker, body, err := report.ReadEditedMarker(issue.Description)
-		if marker.Stops(p.Env.Environment, err) {
-			return nil, fmt.Errorf("issue #%d: %w", issue.IID, err)
-		}
-		if marker.Issue == nil || marker.Environment != p.Env.Environment {
-			continue
-		}
-		if kept, ok := t.issues[marker.Issue.Stack]; !ok || issue.Open && !kept.Open {
-			t.issues[marker.Issue.Stack] = trackedIssue{issue, marker, body}
-		}
-	}
+func saying(kind report.Kind, pairs ...any) func(time.Time) report.Finding {
+	return func(time.Time) report.Finding { return report.Find(report.Note, kind, pairs...) }
+}
+
+func (p *Publisher) openTracker(ctx context.Context, settings config.Drift, commit string, at time.Time) (t *tracker, err error) {
+	t = &tracker{Publisher: p, settings: settings, commit: commit, at: at}
+	t.issues, err = p.History.Issues(ctx)
 	return t, err
 }
 
 func (t *tracker) wantedFor(c drift.Check) wantedIssue {
-	s := wantedIssue{kind: report.DriftMarker, stack: c.Stack.Path, fingerprint: c.Fingerprint(), outlasts: c.Outlasts(), changed: report.DriftChanged, gone: report.DriftGone}
+	s := wantedIssue{kind: report.DriftMarker, stack: c.Stack.Path, fingerprint: c.Fingerprint(), outlasts: c.Outlasts(), changed: report.DriftChanged, gone: c.Mended}
 	s.causes = report.ID(fmt.Sprint(c.Causes()))
 	if c.Changes() {
 		s.record = report.NewRecord(t.commit, t.Now(), c.Stack)
@@ -75,7 +61,8 @@ func (t *tracker) wantedFor(c drift.Check) wantedIssue {
 	s.page = func(firstSeen time.Time) (string, string) {
 		return render.DriftIssue(render.Drift{
 			Job: t.Byline(t.commit), Stack: c.Stack, Causes: c.Causes(), FirstSeen: firstSeen,
-			MuteLabel: t.settings.MuteLabel, CanApply: s.record != nil && (len(s.record.Stacks) > 0 || c.Stack.Key == "" && len(c.Stack.Blocking()) == 0), NoIssue: t.GitLab == nil,
+			MuteLabel: t.settings.MuteLabel, NoIssue: t.GitLab == nil, OnlyWaits: c.OnlyWaits(),
+			Next: gate.Next(t.rules.about(gate.Situation{Outcomes: []report.Outcome{{Status: report.Waiting, Plan: c.Stack}}})),
 		})
 	}
 	return s
@@ -83,7 +70,7 @@ func (t *tracker) wantedFor(c drift.Check) wantedIssue {
 
 // outlasts reports whether a stack's issue is about something that an apply does not undo.
 func (t *tracker) outlasts(stack string) bool {
-	state := t.issues[stack].marker.Issue
+	state := t.issues[stack].Marker.Issue
 	return state != nil && state.Outlasts
 }
 
@@ -96,32 +83,39 @@ func (t *tracker) sync(ctx context.Context, s wantedIssue) (drift.Step, error) {
 	issue, exists := t.issues[s.stack]
 	var standing *drift.Issue
 	if exists {
-		standing = &drift.Issue{Open: issue.Open, Muted: t.muted(s.stack), State: *issue.marker.Issue}
+		standing = &drift.Issue{Open: issue.Open, Muted: t.muted(s.stack), State: *issue.Marker.Issue}
 	}
-	step, next := drift.Decide(standing, s.stack, s.fingerprint, t.Now())
+	step, next := drift.Decide(standing, s.stack, s.fingerprint, t.at)
+	if step == drift.Outdated {
+		t.Logf("%s shows a later check", issue.URL)
+		return drift.Leave, nil
+	}
 	if next.Outlasts, next.Causes = s.outlasts, s.causes; step == drift.Leave && s.fingerprint == "" {
 		return step, nil
 	}
 	// A job with no plan token can write no record, so it keeps the one that stands.
-	if step == drift.Leave && next == standing.State && (t.Env.PlanToken == "" || samePlan(issue.marker.Record, s.record, s.stack)) {
+	if step == drift.Leave && next == standing.State && (t.Env.PlanToken == "" || samePlan(issue.Marker.Record, s.record, s.stack)) {
 		t.Logf("%s still stands", issue.URL)
 		return step, nil
 	}
 	marker := report.Marker{Kind: s.kind, Environment: t.Env.Environment, Issue: &next}
-	title, body := "", issue.body
+	title, text := issue.Title, issue.Text
 	if s.fingerprint != "" {
 		marker.Record = s.record
-		title, body = s.page(next.FirstSeen)
+		title, text.Ours = s.page(next.FirstSeen)
 	}
 	if step == drift.Create {
-		return step, t.create(ctx, title, marker.AppendTo(body))
+		return step, t.create(ctx, title, text.With(marker))
 	}
 	// An edit notifies nobody. It is all there is to do when only noise has changed.
-	update := gitlab.IssueUpdate{Description: new(marker.AppendTo(body))}
-	if note, noted := map[drift.Step]report.Kind{drift.Change: s.changed, drift.Reopen: report.DriftReopened, drift.Close: s.gone}[step]; noted {
+	update := gitlab.IssueUpdate{Description: new(text.With(marker))}
+	if title != issue.Title && render.IsOwnTitle(t.Env.Environment, s.stack, issue.Title) {
+		update.Title = &title
+	}
+	if note, noted := map[drift.Step]func(time.Time) report.Finding{drift.Change: saying(s.changed), drift.Reopen: saying(report.DriftReopened), drift.Close: s.gone}[step]; noted {
 		// The note comes first: if the update fails, the next run finds the same revision and the same note.
 		id := report.ID(t.Env.Environment, s.stack, strconv.Itoa(next.Revision), s.fingerprint)
-		reply := render.Reply(t.Byline(t.commit), report.Find(report.Note, note))
+		reply := render.Reply(t.Byline(t.commit), note(cmp.Or(standing.State.CheckedAt, standing.State.FirstSeen)))
 		if err := t.postOnce(ctx, thread.Ref{Issue: true, IID: issue.IID}, "", report.Marker{Kind: report.ReplyMarker, ID: id}, reply); err != nil {
 			return step, err
 		}
@@ -156,8 +150,8 @@ func (p *Publisher) IssuesAreConfidential(ctx context.Context, settings config.D
 	if confidential, err := p.newIssuesAreConfidential(ctx, settings); confidential || err != nil {
 		return true, err
 	}
-	t, err := p.openTracker(ctx, settings, "")
-	return err != nil || slices.ContainsFunc(slices.Collect(maps.Values(t.issues)), func(i trackedIssue) bool { return i.Confidential }), err
+	t, err := p.openTracker(ctx, settings, "", time.Time{})
+	return err != nil || slices.ContainsFunc(slices.Collect(maps.Values(t.issues)), func(i history.Issue) bool { return i.Confidential }), err
 }
 
 func (t *tracker) create(ctx context.Context, title, description string) error {
@@ -170,7 +164,7 @@ func (t *tracker) create(ctx context.Context, title, description string) error {
 	}
 	issue, err := t.GitLab.Issues.Create(ctx, gitlab.NewIssue{
 		Title: title, Description: description, Confidential: *t.settings.Confidential,
-		Labels: append([]string{driftLabel}, t.settings.Labels...), Assignees: t.settings.Assignees,
+		Labels: append([]string{drift.Label}, t.settings.Labels...), Assignees: t.settings.Assignees,
 	})
 	if err == nil {
 		t.Logf("Opened %s", issue.URL)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/config"
+	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/thread"
@@ -20,8 +21,9 @@ type PlanReport struct {
 	Started time.Time
 	// Expected lists the stacks of all parallel jobs together.
 	Expected []string
-	// Partial is set if a /plan has left out some of those that the merge request affects.
-	Partial bool
+	// InReply is set if a /plan has chosen the stacks, or given them a scope.
+	InReply bool
+	Rules   Rules
 }
 
 // Empty reports whether there is nothing to show.
@@ -50,14 +52,17 @@ func (p *Publisher) Plan(ctx context.Context, iid int64, plan PlanReport) error 
 	record := report.NewRecord(plan.Commit, p.Now(), plan.Stacks...)
 	record.Pipeline, record.Started = p.Env.PipelineID, plan.Started
 	if standing != nil && standing.Record != nil {
-		if markNew(plan.Stacks, standing.Record); !plan.Partial {
-			record.KeepTimes(standing.Record)
+		if markNew(plan.Stacks, standing.Record); !plan.InReply {
+			record.KeepTimes(t.Records(p.Env.Environment))
 		}
 	}
 	if mr.AutoMerge && !p.Env.InTrain() {
-		if unseen := record.MarkUnseen(t.Records(p.Env.Environment)); len(unseen) > 0 && plan.When != config.OnCommand {
+		if unseen := record.MarkUnseen(t.Records(p.Env.Environment)); len(unseen) > 0 && plan.Rules.Apply.When != config.OnCommand {
 			plan.Findings = append(plan.Findings, report.Find(report.Warning, report.AfterAutoMerge).Listing(unseen))
 		}
+	}
+	if plan.Rules.Apply.When != "" || len(plan.Findings) > 0 {
+		plan.Next = gate.Next(plan.Rules.about(gate.Situation{Plans: plan.Stacks, Findings: plan.Findings, Open: true}))
 	}
 	if err := errors.Join(err, p.writeReports(plan.Plan)); err != nil || p.Outdated(mr, plan.Commit) {
 		return err
@@ -65,7 +70,7 @@ func (p *Publisher) Plan(ctx context.Context, iid int64, plan PlanReport) error 
 	switch {
 	case p.Env.InTrain():
 		return p.trainResult(ctx, where, plan)
-	case plan.Partial:
+	case plan.InReply:
 		return p.planReply(ctx, where, t, plan, record)
 	case standing == nil && plan.Empty():
 		p.Logf("!%d affects no stack of %s.", iid, p.Env.Environment)
@@ -89,13 +94,13 @@ func (p *Publisher) trainResult(ctx context.Context, where thread.Ref, plan Plan
 	return p.postOnce(ctx, where, "", marker, render.Reply(plan.Job, report.Refuse(report.TrainDiffers).Listing(differing)))
 }
 
-// planReply answers a /plan of some of the stacks. The plan comment keeps no plans that they could be joined with.
+// planReply answers a /plan of some of the stacks, or with a scope. The plan comment keeps no plans that they could be joined with.
 func (p *Publisher) planReply(ctx context.Context, where thread.Ref, t *thread.Thread, plan PlanReport, record *report.Record) error {
 	said := []string{p.Env.Environment, fmt.Sprint(p.Env.PipelineID)}
 	for _, s := range plan.Stacks {
 		said = append(said, fmt.Sprint(s.Path, s.Usable(), s.Digest()))
 	}
-	_, discussion := t.Scope(p.Env.Environment, p.Env.UserID, p.Env.PipelineID)
+	_, discussion := t.PlanRequest(p.Env.Environment, p.Env.UserID, p.Env.PipelineID)
 	return p.postOnce(ctx, where, discussion, report.Marker{Kind: report.ReplyMarker, ID: report.ID(said...), Record: record}, render.PlanComment(plan.Plan))
 }
 
@@ -155,5 +160,5 @@ func (p *Publisher) markComment(ctx context.Context, where thread.Ref, stacks []
 	if p.spareWebhook(ctx) {
 		return p.markComment(ctx, where, stacks, by)
 	}
-	return p.PlanBot.Comments.Edit(ctx, where, comment.Note.ID, comment.AppendTo(render.OutOfDate(comment.Body, stale, by)))
+	return p.PlanBot.Comments.Edit(ctx, where, comment.Note.ID, comment.AppendTo(render.OutOfDate(p.Byline(""), comment.Body, stale, by)))
 }

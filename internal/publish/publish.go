@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/config"
+	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
 	"gitlab.com/tofubot/tofubot/internal/history"
 	"gitlab.com/tofubot/tofubot/internal/job"
@@ -25,6 +26,21 @@ type Publisher struct {
 
 	// writes counts the comments that it has posted or edited.
 	writes int
+}
+
+// Rules are the settings that decide what a reader is to do next.
+type Rules struct {
+	Apply  config.Apply
+	After  string
+	Guards config.Guardrails
+}
+
+// RulesOf picks them from an environment's.
+func RulesOf(s config.Settings) Rules { return Rules{s.Apply, s.After, s.Guardrails} }
+
+func (r Rules) about(s gate.Situation) gate.Situation {
+	s.Rules, s.After, s.Guards = r.Apply, r.After, r.Guards
+	return s
 }
 
 // Byline names this job in what it posts.
@@ -95,9 +111,9 @@ func (p *Publisher) Answer(ctx context.Context, to ledger.Origin, findings ...re
 	return p.AnswerWith(ctx, to, nil, findings...)
 }
 
-// AnswerWith is Answer with a scope for the plan job to read.
-func (p *Publisher) AnswerWith(ctx context.Context, to ledger.Origin, scope *report.Scope, findings ...report.Finding) error {
-	marker := report.Marker{Kind: report.ReplyMarker, Command: to.Command, Scope: scope}
+// AnswerWith is Answer with a request for the plan job to read.
+func (p *Publisher) AnswerWith(ctx context.Context, to ledger.Origin, request *report.PlanRequest, findings ...report.Finding) error {
+	marker := report.Marker{Kind: report.ReplyMarker, Command: to.Command, Request: request}
 	var refusals []error
 	for _, f := range findings {
 		if sentence := render.Sentence(p.Byline(""), f); f.Level == report.Blocking {

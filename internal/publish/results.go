@@ -8,6 +8,7 @@ import (
 
 	"gitlab.com/tofubot/tofubot/internal/apply"
 	"gitlab.com/tofubot/tofubot/internal/checkout"
+	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
 	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/report"
@@ -57,22 +58,25 @@ func (p *Publisher) Results(ctx context.Context, a Applied) error {
 		return slices.ContainsFunc(outcomes, func(o report.Outcome) bool { return o.ID == m.Outcome.ID && o.JobURL == m.Outcome.JobURL })
 	})
 	all := slices.Concat(earlier, a.Messages)
-	failed := r.failed(ctx, all)
+	failed, paused := r.undone(ctx, all)
+	if a.Request.ShowOnly && a.Request.Origin.Command != 0 {
+		paused = nil // a /plan has done all that it was asked
+	}
 	errs = append(errs, r.deliver(ctx, all))
 	if err := r.followUp(ctx, all); err != nil {
 		errs = append(errs, err)
 	}
-	return errors.Join(append(errs, applyVerdict(failed))...)
+	return errors.Join(append(errs, applyVerdict(failed, paused))...)
 }
 
-// failed names the stacks that fail this job, and has its own thread told of those that it would not hear of.
-func (r *results) failed(ctx context.Context, messages []ledger.Message) []string {
+// undone names the stacks that fail or pause this job, and has its own thread told of those that it would not hear of.
+func (r *results) undone(ctx context.Context, messages []ledger.Message) (failed, paused []string) {
 	isPush := r.Request.Origin.Command == 0 && r.Env.Source == "push"
-	if isPush && slices.ContainsFunc(messages, func(m ledger.Message) bool { return m.Outcome.Fails() }) {
+	if isPush && slices.ContainsFunc(messages, func(m ledger.Message) bool { return m.Outcome.Fails() || m.Outcome.Paused() }) {
 		iid, err := r.History.OwnMergeRequest(ctx)
 		r.own, isPush = thread.Ref{IID: iid}, err == nil
 	}
-	failed := failedStacks(messages, func(m ledger.Message) bool {
+	failed, paused = undoneStacks(messages, func(m ledger.Message) bool {
 		pushedDirectly := slices.ContainsFunc(r.target(m).Unapplied, func(merge ledger.Merge) bool { return merge.MergeRequest == 0 })
 		return !isPush || slices.Contains(m.Threads, r.own) || r.own.IID == 0 && (pushedDirectly || len(m.Threads) == 0)
 	})
@@ -84,7 +88,7 @@ func (r *results) failed(ctx context.Context, messages []ledger.Message) []strin
 	if len(elsewhere) > 0 {
 		r.Findings = append(r.Findings, report.Find(report.Warning, report.FailedElsewhere).Listing(elsewhere))
 	}
-	return failed
+	return failed, paused
 }
 
 // target is zero for an earlier job's message.
@@ -122,16 +126,8 @@ func outcomesOf(messages []ledger.Message) []report.Outcome {
 }
 
 func (r *results) page(origin ledger.Origin, jobURL string, outcomes []report.Outcome) render.Result {
-	return render.Result{
-		Job: r.bylineOf(jobURL, origin.Commit), Actor: origin.Actor, Outcomes: outcomes,
-		Waits: len(r.freshRecord(origin, slices.DeleteFunc(slices.Clone(outcomes), needsMore)).Stacks) > 0,
-	}
-}
-
-// needsMore reports whether a plain /apply would not do, or is not all there is to try. The finding then says what is.
-func needsMore(o report.Outcome) bool {
-	return o.Has(report.Protected, report.TooManyDestroyed, report.Unfinished, report.RescuePending, report.RescueNotRestored,
-		report.Locked, report.NotPromoted, report.Frozen, report.ChangesGone)
+	next := gate.Next(RulesOf(r.Tree.Settings).about(gate.Situation{Outcomes: outcomes, Open: r.Request.OpenMR != 0}))
+	return render.Result{Job: r.bylineOf(jobURL, origin.Commit), Actor: origin.Actor, Outcomes: outcomes, Next: next}
 }
 
 // freshRecord records the plans that a result shows and that an /apply could go on to apply.
@@ -198,17 +194,30 @@ func (r *results) post(ctx context.Context, d delivery, outcomes []report.Outcom
 	}
 	// A command is answered even if the answer is no news.
 	if marker.Command == 0 || t.AnswerTo(marker.Command) != nil {
+		if !d.thread.Issue && !marker.BeforeMerge && d.thread != d.origin.Thread {
+			outcomes = t.Concerning(r.Env.Environment, d.thread.IID, outcomes)
+		}
 		if outcomes = t.News(r.Env.Environment, outcomes); len(outcomes) == 0 {
 			return nil
 		}
 	}
-	for _, o := range outcomes {
-		marker.Outcomes[o.Plan.Path] = report.Told{ID: o.ID, Status: o.Status}
-		marker.Refused = marker.Refused || o.Fails()
+	own := d.thread.IID
+	if d.thread.Issue || marker.BeforeMerge {
+		own = 0
+	}
+	outcomes = slices.Clone(outcomes)
+	for i, o := range outcomes {
+		told := report.Told{ID: o.ID, Status: o.Status, Targeted: o.Plan.Scope.Targets()}
+		outcomes[i], told.Others = o.For(own)
+		marker.Outcomes[o.Plan.Path], marker.Refused = told, marker.Refused || o.Fails()
+		marker.Paused = marker.Paused || o.Paused() && !r.Request.ShowOnly
+		if marker.Command != 0 && slices.ContainsFunc(o.Findings, func(f report.Finding) bool { return f.Kind == report.AwaitsApprovals && f.Level == report.Blocking }) {
+			marker.Approver = d.origin.ActorID
+		}
 	}
 	marker.Record = r.freshRecord(d.origin, outcomes)
 	page := r.page(d.origin, d.jobURL, outcomes)
-	if d.thread == r.own && d.jobURL == r.Env.JobURL {
+	if page.MergeRequest, page.OnIssue = own, d.thread.Issue; d.thread == r.own && d.jobURL == r.Env.JobURL {
 		page.Findings = r.Findings
 	}
 	return r.postOnce(ctx, d.thread, discussion, marker, render.ResultComment(page))

@@ -84,8 +84,8 @@ func JoinPlans(p *Publisher) (PlanReport, error) {
 	var stacks []report.Stack
 	for _, part := range parts {
 		// A shard that failed early knows no settings.
-		if all.When == "" {
-			all.Plan, all.Partial = part.Plan, part.Partial
+		if all.Rules.Apply.When == "" {
+			all.Plan, all.Rules, all.InReply = part.Plan, part.Rules, part.InReply
 		}
 		if all.Started.IsZero() || part.Started.Before(all.Started) {
 			all.Started = part.Started
@@ -102,7 +102,10 @@ func JoinDrift(p *Publisher) (DriftReport, error) {
 	all := DriftReport{Settings: config.Defaults().Drift}
 	for _, part := range parts {
 		if part.Commit != "" {
-			all.Commit, all.Settings = part.Commit, part.Settings
+			all.Commit, all.Settings, all.Rules = part.Commit, part.Settings, part.Rules
+		}
+		if all.Started.IsZero() || part.Started.Before(all.Started) {
+			all.Started = part.Started
 		}
 		all.Checks, findings = append(all.Checks, part.Checks...), append(findings, part.Findings...)
 		all.Expected, all.Confidential = append(all.Expected, part.Expected...), all.Confidential || part.Confidential

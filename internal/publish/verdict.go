@@ -43,22 +43,51 @@ func unusable(plan render.Plan) (names []string) {
 	return names
 }
 
-// failedStacks names the stacks that fail a job which applies. A stack that waits fails only the jobs of
-// its own change, or it would turn every later merge red.
-func failedStacks(messages []ledger.Message, own func(ledger.Message) bool) (names []string) {
-	for _, m := range messages {
-		if o := m.Outcome; o.Fails() && (o.Status != report.Waiting || own(m)) && !slices.Contains(names, o.Plan.Path) {
-			names = append(names, o.Plan.Path)
-		}
+// ErrPaused is the verdict of an apply in which all that is left undone is a planned pause.
+var ErrPaused = errors.New("paused")
+
+// OnlyPaused reports whether an error holds nothing but pauses.
+func OnlyPaused(err error) bool {
+	if joined, several := err.(interface{ Unwrap() []error }); several {
+		return !slices.ContainsFunc(joined.Unwrap(), func(one error) bool { return !OnlyPaused(one) })
 	}
-	return names
+	return errors.Is(err, ErrPaused)
 }
 
-func applyVerdict(failed []string) error {
-	if len(failed) == 0 {
-		return nil
+// undoneStacks names the stacks that fail or pause a job which applies. A stack that waits counts only for the
+// jobs of its own change, or it would mark every later merge.
+func undoneStacks(messages []ledger.Message, own func(ledger.Message) bool) (failed, paused []string) {
+	for _, m := range messages {
+		switch o := m.Outcome; {
+		case o.Status == report.Waiting && !own(m), slices.Contains(failed, o.Plan.Path):
+		case o.Fails():
+			failed = append(failed, o.Plan.Path)
+		case o.Paused():
+			paused = append(paused, o.Plan.Path)
+		}
 	}
-	return fmt.Errorf("not applied: %s; the result says why", strings.Join(failed, ", "))
+	return failed, paused
+}
+
+func applyVerdict(failed, paused []string) error {
+	switch {
+	case len(failed) > 0:
+		return fmt.Errorf("not applied: %s; the result says why", strings.Join(failed, ", "))
+	case len(paused) > 0:
+		return fmt.Errorf("%w: %s; the result says what comes next", ErrPaused, strings.Join(paused, ", "))
+	}
+	return nil
+}
+
+// RepeatedVerdict is that of a job whose command has this answer already.
+func RepeatedVerdict(answer report.Marker) error {
+	switch {
+	case answer.Refused:
+		return errors.New("the command was refused or failed; follow its answer, and give it again in a new comment")
+	case answer.Paused:
+		return fmt.Errorf("%w; the answer says what comes next", ErrPaused)
+	}
+	return nil
 }
 
 func driftVerdict(r DriftReport, drifted int, anyFailed bool, err error) error {

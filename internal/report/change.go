@@ -43,6 +43,21 @@ type Change struct {
 	Noise bool `json:"noise,omitempty"`
 	// New marks a change that the previous or the reviewed plan did not hold.
 	New bool `json:"new,omitempty"`
+	Source
+}
+
+// Source says where a change comes from, as far as that is known.
+type Source struct {
+	// From is the merged merge request that asked for it. Left is set where the branch has it for another reason.
+	From int64 `json:"from,omitempty"`
+	Left bool  `json:"left,omitempty"`
+	// Undoes is set if it takes back what was changed outside.
+	Undoes bool `json:"undoes,omitempty"`
+}
+
+// Earlier reports whether it was on the branch without a merge request, which is 0 for one that is not merged.
+func (s Source) Earlier(mergeRequest int64) bool {
+	return !s.Undoes && (s.Left || s.From != 0 && s.From != mergeRequest)
 }
 
 // Compared is what a review and a drift check compare a change by.

@@ -33,27 +33,28 @@ type Marker struct {
 	Environment string     `json:"environment"`
 	// ID is the same whenever the same thing is said, so that it is said once.
 	ID string `json:"id,omitempty"`
-	// Command is the id of the comment that this one answers, and Refused whether that job failed.
+	// Command is the id of the comment that this one answers, and Refused and Paused are how that job ended.
 	Command int64 `json:"command,omitempty"`
 	Refused bool  `json:"refused,omitempty"`
+	Paused  bool  `json:"paused,omitempty"`
 	// BeforeMerge marks a result on a merge request that was still open.
 	BeforeMerge bool            `json:"before_merge,omitempty"`
 	Record      *Record         `json:"record,omitempty"`
 	Outcomes    map[string]Told `json:"outcomes,omitempty"`
 	Issue       *IssueState     `json:"issue,omitempty"`
-	Scope       *Scope          `json:"scope,omitempty"`
-}
-
-// Scope is what a /plan asks of the pipeline that was started for it.
-type Scope struct {
-	Pipeline int64    `json:"pipeline"`
-	Stacks   []string `json:"stacks,omitempty"`
+	Request     *PlanRequest    `json:"scope,omitempty"`
+	// Approver is the user whose /apply counts as an approval of the plans in Record.
+	Approver int64 `json:"approver,omitempty"`
 }
 
 // Told is an outcome that a result comment reports.
 type Told struct {
 	ID     string `json:"id"`
 	Status Status `json:"status"`
+	// Others is set if this merge request's changes are applied, and those of these merge requests fail.
+	Others []int64 `json:"others,omitempty"`
+	// Targeted is set if a part of the stack was left out.
+	Targeted bool `json:"targeted,omitempty"`
 }
 
 // IssueState is what a drift issue remembers between runs.
@@ -70,6 +71,8 @@ type IssueState struct {
 	// Revision counts the notes, so that a retry does not repeat one.
 	Revision  int       `json:"revision"`
 	FirstSeen time.Time `json:"first_seen"`
+	// CheckedAt is when the report that it shows began.
+	CheckedAt time.Time `json:"checked_at,omitzero"`
 }
 
 // ErrNoMarker is the error for text that does not end in a marker.
@@ -81,14 +84,6 @@ var markerLine = regexp.MustCompile(`^<!-- tofubot:([0-9]{1,4}) ([A-Za-z0-9+/=]+
 func (m Marker) AppendTo(body string) string {
 	data, _ := json.Marshal(m) // plain strings, numbers and times
 	return fmt.Sprintf("%s\n\n<!-- tofubot:%d %s -->", strings.TrimSpace(body), Format, base64.StdEncoding.EncodeToString(data))
-}
-
-// ReadEditedMarker is ReadMarker for an issue's description, below which people may have written more.
-func ReadEditedMarker(description string) (m Marker, body string, err error) {
-	start := strings.LastIndex(description, "\n<!-- tofubot:") + 1
-	line, below, _ := strings.Cut(description[start:], "\n")
-	m, _, err = ReadMarker(line)
-	return m, description[:start] + below, err
 }
 
 // ReadMarker undoes AppendTo. Only the last line counts: the text above it may quote anything.

@@ -45,7 +45,7 @@ func TestMarkersOfFormat1AreReadWhole(t *testing.T) {
 		if err != nil || !reflect.DeepEqual(got, want) || body != strings.Split(text, "\n")[0] {
 			t.Errorf("%s: got %+v and %q, %v", name, got, body, err)
 		}
-		got, _, err = ReadEditedMarker(strings.ReplaceAll(text+"\nA note of ours.\n", "\n", "\r\n"))
+		got, _, err = ReadDescription(strings.ReplaceAll(text+"\nA note of ours.\n", "\n", "\r\n"))
 		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s, edited in a browser: got %+v, %v", name, got, err)
 		}
@@ -82,7 +82,7 @@ func FuzzReadMarker(f *testing.F) {
 	f.Add(`{"record":{"stacks":{"a":{"digest":"00"},"b":null}}}`)
 	f.Fuzz(func(t *testing.T, input string) {
 		for _, text := range []string{input, "<!-- tofubot:1 " + base64.StdEncoding.EncodeToString([]byte(input)) + " -->"} {
-			_, _, _ = ReadEditedMarker(text)
+			_, _, _ = ReadDescription(text)
 			marker, _, err := ReadMarker(text)
 			if err != nil {
 				if !reflect.DeepEqual(marker, Marker{}) {

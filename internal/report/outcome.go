@@ -42,8 +42,42 @@ func (o Outcome) Has(kinds ...Kind) bool {
 
 // Fails reports whether the outcome is a failure or a refusal. A plan that waits by design is neither.
 func (o Outcome) Fails() bool {
-	refused := slices.ContainsFunc(o.Findings, func(f Finding) bool { return f.Level == Blocking })
-	return refused || o.Status == Failed || o.Status == Waiting && !o.Plan.Usable()
+	refused := slices.ContainsFunc(o.Findings, func(f Finding) bool { return f.Level == Blocking && !f.Pauses() })
+	return refused || o.Status == Failed || o.Status == Waiting && !o.Plan.Usable() && (!o.Plan.Postponed || len(o.Plan.Blocking()) > 0 || !o.pauses())
+}
+
+func (o Outcome) pauses() bool { return slices.ContainsFunc(o.Findings, Finding.Pauses) }
+
+// Paused reports whether all that is left undone is a planned pause.
+func (o Outcome) Paused() bool { return o.pauses() && !o.Fails() }
+
+// For returns a failure as it concerns one merge request whose own changes are all applied, and the merge
+// requests whose changes fail. Any other outcome stays as it is.
+func (o Outcome) For(mergeRequest int64) (own Outcome, others []int64) {
+	if o.Status != Failed || o.Remainder == nil || mergeRequest == 0 || slices.ContainsFunc(o.Findings, func(f Finding) bool { return f.Level == Blocking }) {
+		return o, nil
+	}
+	failing := o.Remainder.Only(func(c Change) bool { return c.Hash != Digest{} })
+	for _, c := range failing.Changes {
+		if c.From == 0 || c.From == mergeRequest {
+			return o, nil
+		} else if !slices.Contains(others, c.From) {
+			others = append(others, c.From)
+		}
+	}
+	if len(others) == 0 {
+		return o, nil
+	}
+	own = Outcome{ID: o.ID, Status: Applied, JobURL: o.JobURL, Plan: o.Plan.Only(func(c Change) bool { return c.From == mergeRequest })}
+	for _, other := range others {
+		theirs := failing.Only(func(c Change) bool { return c.From == other })
+		var addresses []string
+		for _, c := range theirs.Changes {
+			addresses = append(addresses, c.Address)
+		}
+		own.Findings = append(own.Findings, Find(Warning, OthersFail, "mr", other).Listing(addresses))
+	}
+	return own, others
 }
 
 // Execution is what the tool did.

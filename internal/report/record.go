@@ -11,6 +11,7 @@ import (
 const (
 	maxShortHashes = 2000     // past it, a later plan cannot say which changes are new
 	maxPartsSize   = 12 << 10 // past it, a refusal names no attribute
+	maxSources     = 300      // past it, a change counts as this merge request's
 	maxOrdersSize  = 12 << 10 // past it, the changed lists must be exactly as they were reviewed
 )
 
@@ -38,6 +39,10 @@ type Shown struct {
 	Unseen bool `json:"unseen,omitempty"`
 	// Changes holds the short hash of each change, joined by spaces.
 	Changes string `json:"changes,omitempty"`
+	// Sources holds, by short hash, those that are known to come from elsewhere or from one merge.
+	Sources map[string]Source `json:"sources,omitempty"`
+	// NothingOwn is set if the merge request asks for none of the changes.
+	NothingOwn bool `json:"nothing_own,omitempty"`
 	// Parts holds the changes' parts by address, as far as there was room.
 	Parts  map[string]map[string]string `json:"parts,omitempty"`
 	Orders map[string]string            `json:"orders,omitempty"`
@@ -45,7 +50,7 @@ type Shown struct {
 
 // Same reports whether two records show one plan.
 func (s Shown) Same(other Shown) bool {
-	return s.Digest == other.Digest && s.Key == other.Key && maps.Equal(s.Providers, other.Providers) && maps.Equal(s.Orders, other.Orders)
+	return s.Digest == other.Digest && s.Scope.Equal(other.Scope) && s.Key == other.Key && maps.Equal(s.Providers, other.Providers) && maps.Equal(s.Orders, other.Orders)
 }
 
 // Within reports whether each of its changes is among these short hashes.
@@ -66,7 +71,7 @@ func (s Shown) Shows(plan Stack) bool {
 // NewRecord records the stacks that could be applied as they are shown.
 func NewRecord(commit string, at time.Time, stacks ...Stack) *Record {
 	r := &Record{Commit: commit, Stacks: map[string]Shown{}}
-	left := room{maxShortHashes, maxPartsSize, maxOrdersSize}
+	left := room{maxShortHashes, maxPartsSize, maxOrdersSize, maxSources}
 	for _, s := range stacks {
 		if s.Planned() && len(s.Blocking()) == 0 && !s.Has(Held) && s.Key != "" {
 			r.Stacks[s.Path] = left.record(s, at)
@@ -76,10 +81,11 @@ func NewRecord(commit string, at time.Time, stacks ...Stack) *Record {
 }
 
 // room is what is left of a record's limits.
-type room struct{ hashes, parts, orders int }
+type room struct{ hashes, parts, orders, sources int }
 
 func (left *room) record(s Stack, at time.Time) Shown {
 	shown := Shown{Digest: s.Digest(), IfSecretsStay: s.digestIfSecretsStay(), Terms: s.Terms, At: at.UTC()}
+	shown.NothingOwn = !s.Any(func(c Change) bool { return c.Source == Source{} && c.Hash != Digest{} })
 	orders, size := s.orders()
 	if size <= left.orders {
 		shown.Orders, left.orders = orders, left.orders-size
@@ -97,6 +103,12 @@ func (left *room) record(s Stack, at time.Time) Shown {
 		hashes = append(hashes, c.Hash.Short())
 		if c.IfSecretsStay != nil {
 			hashes = append(hashes, ifSecretsStay+c.IfSecretsStay.Short())
+		}
+		if c.Source != (Source{}) && left.sources > 0 {
+			if left.sources--; shown.Sources == nil {
+				shown.Sources = map[string]Source{}
+			}
+			shown.Sources[c.Hash.Short()] = c.Source
 		}
 		const punctuation = 6
 		size := len(c.Address) + punctuation
@@ -120,14 +132,17 @@ func (r *Record) Supersedes(other *Record) bool {
 	return r != nil && r.Commit == other.Commit && r.Pipeline != other.Pipeline && r.Started.After(other.Started)
 }
 
-// KeepTimes gives the plans that earlier showed already the time when they first stood.
-func (r *Record) KeepTimes(earlier *Record) {
-	if earlier == nil || earlier.Commit != r.Commit {
-		return
-	}
+// KeepTimes gives a plan the time when it first stood, if it is the last that a thread has shown of its stack.
+func (r *Record) KeepTimes(earlier []Record) {
 	for path, shown := range r.Stacks {
-		if before, ok := earlier.Stacks[path]; ok && before.Same(shown) {
-			shown.At = before.At
+		var last Shown
+		for _, record := range earlier {
+			if before, ok := record.Stacks[path]; ok && record.Commit == r.Commit && !record.Fresh && !before.At.Before(last.At) && (last.At.IsZero() || !last.Same(before)) {
+				last = before
+			}
+		}
+		if !last.At.IsZero() && last.Same(shown) {
+			shown.At = last.At
 			r.Stacks[path] = shown
 		}
 	}

@@ -21,6 +21,8 @@ type Stack struct {
 	Quotas      []Quota      `json:"quotas,omitempty"`
 	// Owns lists the cloud ids in this stack's state that another stack might take for strays.
 	Owns []string `json:"owns,omitempty"`
+	// Issue is its open drift issue, where the plan undoes that drift.
+	Issue int64 `json:"issue,omitempty"`
 	Terms
 }
 
@@ -32,6 +34,7 @@ type Terms struct {
 	SecretVariables []string `json:"secret_variables,omitempty"`
 	// Providers holds versions by source, as in "hashicorp/null".
 	Providers map[string]string `json:"providers,omitempty"`
+	Scope     Scope             `json:"scope,omitzero"`
 }
 
 // Diagnostic is an error or a warning from the tool.
@@ -93,6 +96,15 @@ func (s Stack) Creates() (addresses []string) {
 		}
 	}
 	return addresses
+}
+
+// Any reports whether some change is as wanted.
+func (s Stack) Any(wanted func(Change) bool) bool { return slices.ContainsFunc(s.Changes, wanted) }
+
+// Only returns the plan with just the changes that are as wanted.
+func (s Stack) Only(wanted func(Change) bool) Stack {
+	s.Changes = slices.DeleteFunc(slices.Clone(s.Changes), func(c Change) bool { return !wanted(c) })
+	return s
 }
 
 // Blocking returns the findings that forbid an apply.

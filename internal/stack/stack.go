@@ -42,6 +42,7 @@ type Stack struct {
 	// Variables are those of the settings that the stack declares.
 	Variables map[string]any
 	Destroy   bool
+	Scope     report.Scope
 	// NeedsVariables is set where the tool needs variables just to load the code and the state.
 	NeedsVariables bool
 	// Configured is set if it has a backend or a provider block, and LacksVariables if nothing gives some variable a value.
@@ -115,4 +116,11 @@ func Names(stacks []*Stack) []string {
 		names[i] = s.Name
 	}
 	return names
+}
+
+// With returns the stack as it is planned with a scope.
+func (s *Stack) With(scope report.Scope) *Stack {
+	scoped := *s
+	scoped.Scope = scope
+	return &scoped
 }

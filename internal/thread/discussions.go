@@ -39,20 +39,6 @@ func (t *Thread) ToResolve(inHand int64) (discussions []string) {
 	return discussions
 }
 
-// Scope returns what the user who started a pipeline asked of it for an environment, and the discussion
-// where that was. A plan job knows the protected token's user only as that user.
-func (t *Thread) Scope(environment string, user, pipeline int64) (scope report.Scope, discussion string) {
-	for _, note := range t.Notes {
-		if note.Author.ID != user {
-			continue
-		}
-		if marker, _, err := report.ReadMarker(note.Body); err == nil && marker.Environment == environment && marker.Scope != nil && marker.Scope.Pipeline == pipeline {
-			return *marker.Scope, note.Discussion
-		}
-	}
-	return scope, ""
-}
-
 // AwaitsPlan reports whether a plan job has shown an earlier commit of a merge request, and nothing has shown its head.
 func (t *Thread) AwaitsPlan(environment, head string) bool {
 	comment := t.PlanComment(environment)

@@ -70,9 +70,14 @@ type Post struct {
 
 // Covers reports whether a post, which may be nil, has a plan of a head that could be applied for all these stacks but some.
 func (p *Post) Covers(head string, stacks, except []string) bool {
-	return p != nil && p.Record != nil && p.Record.Commit == head && !slices.ContainsFunc(stacks, func(name string) bool {
+	return !slices.ContainsFunc(stacks, func(name string) bool {
+		if slices.Contains(except, name) {
+			return false
+		} else if p == nil || p.Record == nil || p.Record.Commit != head {
+			return true
+		}
 		_, planned := p.Record.Stacks[name]
-		return !planned && !slices.Contains(except, name)
+		return !planned
 	})
 }
 
@@ -98,6 +103,7 @@ func New(notes []Note, environment string, bot, planBot int64) (*Thread, error) 
 			return nil, fmt.Errorf("comment %d: %w", note.ID, err)
 		}
 	}
+	t.dropUnaskedScopes()
 	return t, nil
 }
 
@@ -178,10 +184,35 @@ func (t *Thread) AllApplied(environment string) bool {
 // News returns the outcomes that the thread has not heard of. If there are any, the refusals that still
 // stand are among them, or the comment would say that all is well.
 func (t *Thread) News(environment string, outcomes []report.Outcome) []report.Outcome {
-	if !slices.ContainsFunc(outcomes, func(o report.Outcome) bool { return !t.told(environment, o) }) {
+	if !slices.ContainsFunc(outcomes, func(o report.Outcome) bool { return !t.told(environment, o) && !t.expects(environment, o) }) {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(outcomes), func(o report.Outcome) bool { return o.Status != report.Waiting && t.told(environment, o) })
+}
+
+// expects reports whether an outcome only confirms a plan that had no changes.
+func (t *Thread) expects(environment string, o report.Outcome) bool {
+	records := t.Records(environment)
+	return o.Status == report.Unchanged && len(o.Findings) == 0 && len(records) > 0 && t.LastResult(environment, o.Plan.Path) == nil &&
+		!slices.ContainsFunc(records, func(r report.Record) bool { return r.Stacks[o.Plan.Path].Digest != report.Digest{} })
+}
+
+// Concerning leaves out, for a merged merge request, what later jobs have to say of a stack that keeps failing: it has
+// heard that its own changes are applied, or that the same ones are left.
+func (t *Thread) Concerning(environment string, mergeRequest int64, outcomes []report.Outcome) []report.Outcome {
+	return slices.DeleteFunc(slices.Clone(outcomes), func(o report.Outcome) bool {
+		last := t.LastResult(environment, o.Plan.Path)
+		if last == nil || last.BeforeMerge {
+			return false
+		} else if len(last.Outcomes[o.Plan.Path].Others) > 0 {
+			return !o.Plan.Any(func(c report.Change) bool { return c.From == mergeRequest })
+		}
+		if o.Status != report.Failed || o.Remainder == nil || last.Record == nil || last.Outcomes[o.Plan.Path].Status != report.Failed {
+			return false
+		}
+		shown, found := last.Record.Stacks[o.Plan.Path]
+		return found && shown.Shows(*o.Remainder) && !slices.ContainsFunc(o.Findings, func(f report.Finding) bool { return f.Level == report.Blocking })
+	})
 }
 
 func (t *Thread) told(environment string, o report.Outcome) bool {
@@ -189,7 +220,7 @@ func (t *Thread) told(environment string, o report.Outcome) bool {
 	if o.Status != report.Waiting {
 		return t.latest(func(p Post) bool {
 			told := p.Outcomes[stack]
-			return p.Trusted && told.ID == o.ID && told.Status.Good() == o.Status.Good()
+			return p.Trusted && told.ID == o.ID && (told.Status.Good() == o.Status.Good() || len(told.Others) > 0)
 		}) != nil
 	}
 	last := t.LastResult(environment, stack)
@@ -199,7 +230,7 @@ func (t *Thread) told(environment string, o report.Outcome) bool {
 	// A failure's own comment shows the remainder, and so does the answer to a command.
 	shown, ok := last.Record.Stacks[stack]
 	onlyWaits := !slices.ContainsFunc(o.Findings, func(f report.Finding) bool {
-		return f.Kind != report.PartlyApplied && f.Kind != report.AwaitsCommand
+		return !slices.Contains([]report.Kind{report.PartlyApplied, report.TargetedRest, report.AwaitsCommand, report.AwaitsApprovals}, f.Kind)
 	})
 	// After an upgrade or a rotation the two plans cannot be compared, and that is no news.
 	return last.Outcomes[stack].ID == o.ID || ok && !last.BeforeMerge && o.Plan.Planned() && (shown.Key != o.Plan.Key || onlyWaits && shown.Shows(o.Plan))

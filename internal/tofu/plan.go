@@ -21,6 +21,12 @@ func (s *Session) Plan(ctx context.Context) (document []byte, diagnostics []repo
 	if s.runner.AlwaysRefresh {
 		args = append(args, "-refresh=true")
 	}
+	for _, address := range s.stack.Scope.Replace {
+		args = append(args, "-replace="+address)
+	}
+	for _, address := range s.stack.Scope.Target {
+		args = append(args, "-target="+address)
+	}
 	out := newStream(nil)
 	planErr := s.run(ctx, out, args...)
 	diagnostics = s.diagnostics("plan", out, planErr)

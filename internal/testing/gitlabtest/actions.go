@@ -12,6 +12,11 @@ func (s *Server) CloseThread(by User, t Thread) error { return s.act(by, t, "clo
 // Retitle gives a merge request or an issue a new title.
 func (s *Server) Retitle(by User, t Thread, title string) error { return s.act(by, t, "title", title) }
 
+// Describe gives an issue a new description. A browser sends its lines with CR LF.
+func (s *Server) Describe(by User, iid int64, description string) error {
+	return s.act(by, OnIssue(iid), "description", strings.ReplaceAll(description, "\n", "\r\n"))
+}
+
 // Label adds a label to an issue.
 func (s *Server) Label(by User, iid int64, label string) error {
 	return s.act(by, OnIssue(iid), "label", label)
@@ -82,6 +87,8 @@ func (s *Server) performOnIssue(by User, issue *Issue, action, args string) erro
 	case "title":
 		s.systemNote(by, OnIssue(issue.IID), "changed title from **"+issue.Title+"** to **"+args+"**")
 		issue.Title = args
+	case "description":
+		issue.Description = args
 	case "confidential":
 		issue.Confidential = true
 	case "label":

@@ -66,7 +66,7 @@ func (r reader) read(p Project, a *attempt) (posts []post) {
 		}
 		r.texts[[2]int64{where.IID, id}] = body
 		text, _, _ := strings.Cut(body, "<!-- tofubot:")
-		title := "### " + between(text, "### ", "\n")
+		title, _, _ := strings.Cut("### "+between(text, "### ", "\n"), " <!--")
 		posts = append(posts, post{
 			thread: where, id: id, discussion: discussion, text: text, title: title, edited: edited, at: a.began,
 			environment: a.Environment, jobURL: between(text, "[job log](", ")"),

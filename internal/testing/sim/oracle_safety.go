@@ -101,12 +101,30 @@ func (o *oracle) objection(a *attempt, t tree, c *code, whole bool) (rule, why s
 		return "Guardrails hold", "it may destroy nothing"
 	case t.command == nil && !o.asked(a.Environment, t.base, c.name):
 		return "Nothing is applied unasked", "the environment applies on " + rules.Apply.When
+	case t.command == nil && !s.troubled && !s.refused && len(o.undoes(a, c, applied)) > 0:
+		return "A merge undoes no outside change", "someone had deleted that"
+	case t.command == nil && slices.ContainsFunc(a.delivered, func(d delivery) bool {
+		return d.stack == c.name && o.concerns(a.Environment, d.landing) && !o.approved(a.Environment, d.landing)
+	}):
+		return "Approvals govern every apply", "a merge in it has none"
 	case rules.After != "" && !o.promoted(t, c, applied):
 		return "Staging comes first", "staging has not had it"
 	case !o.reviewed(a, t, c, whole):
 		return "What is applied is the review that stood", "no plan that counts showed that"
 	}
 	return "", ""
+}
+
+// undoes returns the objects that a plan would bring back, though their state has them.
+func (o *oracle) undoes(a *attempt, c *code, plan Things) Things {
+	state := a.before.states[c.key(a.Environment)]
+	return plan.objects().where(func(name string) bool {
+		return plan[name] != "" && state[name] != "" && a.before.cloud[name] != state[name]
+	})
+}
+
+func (o *oracle) approved(environment string, l *landing) bool {
+	return o.rules(environment).Apply.Approvals == 0 || l.request != nil && l.request.approved
 }
 
 // holds reports whether a merge request that was applied early still keeps a commit's job out.

@@ -50,9 +50,9 @@ func (o *oracle) checkTold(a *attempt) {
 			o.fail(a, toldOnce, "%s has %q twice in a row", reference(p.thread), p.title)
 		case strings.Contains(p.title, " Applied to") && slices.ContainsFunc(earlier, func(e post) bool { return e.jobURL == p.jobURL && e.title == p.title && !answers && !o.isAnswer(e) }):
 			o.fail(a, toldOnce, "%s has heard twice what %s applied", reference(p.thread), p.jobURL)
-		case p.jobURL == a.URL && strings.Contains(p.title, "pplied to") && !strings.Contains(p.title, "Not applied") && len(a.applied) == 0:
+		case p.jobURL == a.URL && strings.Contains(p.title, "pplied to") && !strings.Contains(p.title, "Not applied") && !strings.Contains(p.title, "Waiting") && len(a.applied) == 0:
 			o.fail(a, "Results are true", "%s changed nothing, and says %q", a.name, p.title)
-		case p.jobURL == a.URL && a.Code > 0 && a.sound() && a.landing != nil && a.landing.request != nil && p.thread == a.landing.request.thread && !saysUndone(p.text) && !strings.Contains(p.text, "This job is red"):
+		case p.jobURL == a.URL && a.Code > 0 && a.sound() && a.landing != nil && a.landing.request != nil && p.thread == a.landing.request.thread && a.Code != 3 && !saysWrong(p.text):
 			o.fail(a, trueExit, "%s is red, and says %q", a.name, p.title)
 		}
 	}
@@ -67,7 +67,7 @@ func (o *oracle) checkTold(a *attempt) {
 
 // repeats reports whether a post says again what the one before it said of the same code, with no new try in between.
 func (o *oracle) repeats(p, before post) bool {
-	tried := strings.Contains(p.title, "❌") || strings.Contains(p.title, "✅ Applied")
+	tried := strings.Contains(p.title, "❌") || strings.Contains(p.title, "✅ Applied") || strings.Contains(p.title, " still fail")
 	return !tried && before.at > o.tip().at && ofOneJob.ReplaceAllString(before.text, "") == ofOneJob.ReplaceAllString(p.text, "")
 }
 

@@ -9,8 +9,15 @@ import (
 
 const workGetsDone, trueExit = "Work gets done", "Exit codes are true"
 
-func saysUndone(text string) bool {
-	return strings.Contains(text, "⛔") || strings.Contains(text, "### ❌") || strings.Contains(text, "Partly applied")
+func saysUndone(text string) bool { return saysWrong(text) || strings.Contains(text, "⏸️") }
+
+func saysWrong(text string) bool {
+	return strings.Contains(text, "⛔") || strings.Contains(text, "### ❌") || strings.Contains(text, "Partly applied") || strings.Contains(text, "This job is red")
+}
+
+// explains reports whether a text gives the reason for an exit code that is not 0.
+func explains(text string, code int) bool {
+	return code == 3 && strings.Contains(text, "⏸️") || code == 1 && saysWrong(text)
 }
 
 func (o *oracle) checkApplyJob(a *attempt) {
@@ -29,8 +36,8 @@ func (o *oracle) checkApplyJob(a *attempt) {
 	}
 	reportsAnother := slices.ContainsFunc(a.landing.sortedStacks(), func(c *code) bool { return o.standing(a.Environment, c.name).troubled })
 	leavesOrphans := a.landing.forced && strings.Contains(a.Log, "off the branch, and its resources still exist")
-	if a.Code != 0 && !saysUndone(a.Log) && !reportsAnother && !leavesOrphans {
-		o.fail(a, trueExit, "%s is red, and shows no refusal or failure", a.name)
+	if a.Code != 0 && !explains(a.Log, a.Code) && !reportsAnother && !leavesOrphans {
+		o.fail(a, trueExit, "%s exits %d, and shows no reason for that", a.name, a.Code)
 	}
 	t := tree{base: a.landing, files: a.landing.files}
 	for _, c := range a.landing.sortedStacks() {
@@ -146,7 +153,9 @@ func (o *oracle) inTheWay(a *attempt, t tree, c *code, plan Things) bool {
 	case says("holds this stack") && slices.ContainsFunc(s.mayHold, func(r *request) bool { return r != t.open && o.holds(r, t.base) }):
 	case rules.Guardrails.MaxDestroy != nil && o.destroys(a, c, plan) && (t.command == nil || !t.command.says("--allow-destroy")):
 	case rules.After != "" && says("comes after") && o.stagingLags(t, c):
-	case c.upstream != "" && says("it depends on `"+c.upstream+"`") && o.lags(a.Environment, t, t.files.stacks()[c.upstream]):
+	case t.command == nil && says("undoes what was changed outside") && len(o.undoes(a, c, plan)) > 0:
+	case t.command == nil && says("approval needed") && slices.ContainsFunc(o.unsettled(a.Environment, c.name, t.base), func(l *landing) bool { return !o.approved(a.Environment, l) }):
+	case c.upstream != "" && says("t depends on `"+c.upstream+"`") && o.lags(a.Environment, t, t.files.stacks()[c.upstream]):
 	case len(a.before.states[c.key(a.Environment)].objects()) == 0 && says("its state is empty", "starts from no state") && o.mayBeElsewhere(a, t, c):
 	default:
 		return false
@@ -193,7 +202,7 @@ func (o *oracle) checkCommandJob(a *attempt) {
 		return
 	}
 	last := answers[len(answers)-1]
-	if refused := saysUndone(last.text); a.Code == 0 && refused && c.says("/apply") || a.Code != 0 && !refused && first {
+	if a.Code == 0 && saysUndone(last.text) && c.says("/apply") || a.Code != 0 && !explains(last.text, a.Code) && first {
 		o.fail(a, trueExit, "%s exits %d, and its answer is %q", a.name, a.Code, last.title)
 	}
 	for _, t := range o.treesOf(a) {
@@ -280,7 +289,8 @@ func (o *oracle) checkDriftJob(a *attempt) {
 		s, plan := o.standing(a.Environment, c.name), o.freshPlan(a.Environment, c, a.seen)
 		held := slices.ContainsFunc(s.mayHold, func(r *request) bool { return r.landing == nil && o.holds(r, o.tip()) })
 		unknown := failing && (plan == nil || len(a.seen.states[c.key(a.Environment)].objects()) == 0)
-		if reported := slices.Contains(titles, "Drift in "+a.Environment+": "+c.dir); reported != (len(plan) > 0) && !unknown && !held && !s.troubled {
+		reported := slices.ContainsFunc(titles, func(title string) bool { return strings.HasSuffix(title, " in "+a.Environment+": "+c.dir) })
+		if reported != (len(plan) > 0) && !unknown && !held && !s.troubled {
 			o.fail(a, "Drift is reported", "%s would change %v, and the open issues are %q", c.dir, plan, titles)
 		}
 	}

@@ -1,0 +1,66 @@
+package history
+
+import (
+	"context"
+
+	"gitlab.com/tofubot/tofubot/internal/gate"
+	"gitlab.com/tofubot/tofubot/internal/gitlab"
+	"gitlab.com/tofubot/tofubot/internal/job"
+	"gitlab.com/tofubot/tofubot/internal/ledger"
+	"gitlab.com/tofubot/tofubot/internal/thread"
+)
+
+// Approvals returns those behind an apply of some merges. Where there are none, as for a dependent's second step,
+// the command's merge request stands for them.
+func (h *History) Approvals(ctx context.Context, needed int, merges []ledger.Merge, origin ledger.Origin) (gate.Approvals, error) {
+	all := gate.Approvals{Needed: needed, Actor: origin.ActorID}
+	if len(merges) == 0 && !origin.Thread.Issue {
+		merges = []ledger.Merge{{MergeRequest: origin.Thread.IID}}
+	}
+	threads := []thread.Ref{origin.Thread}
+	for _, m := range merges {
+		approved, known := h.approved[m.MergeRequest]
+		if !known && m.MergeRequest != 0 {
+			mr, err := h.job.GitLab.MergeRequest(ctx, m.MergeRequest)
+			if err != nil {
+				return all, err
+			}
+			pushed, err := h.job.GitLab.LastPush(ctx, mr.IID)
+			facts := gate.OpenRequest{Author: mr.Author.ID, PushedAt: pushed.At}
+			if err == nil {
+				facts.Approvals, err = approvalsOf(ctx, h.job, mr)
+			}
+			if err != nil {
+				return all, err
+			}
+			approved = gate.Approved{MergeRequest: mr.IID, Author: mr.Author.ID, By: facts.Approvers()}
+			h.approved[mr.IID] = approved
+		}
+		all.Merges, threads = append(all.Merges, approved), append(threads, thread.Ref{IID: m.MergeRequest})
+	}
+	for _, where := range thread.Join(threads) {
+		t, err := h.job.Thread(ctx, where)
+		if err != nil {
+			return all, err
+		}
+		for _, vote := range t.Votes(h.job.Env.Environment) {
+			all.Votes = append(all.Votes, gate.Vote{User: vote.Approver, Record: *vote.Record})
+		}
+	}
+	return all, nil
+}
+
+// approvalsOf leaves out the plan token's user, as whom any Developer can act.
+func approvalsOf(ctx context.Context, j *job.Job, mr gitlab.MergeRequest) (counted []gate.Approval, err error) {
+	approvals, err := j.GitLab.Approvals(ctx, mr.IID)
+	if err != nil {
+		return nil, err
+	}
+	planUser, err := j.PlanBot.Self(ctx)
+	for _, a := range approvals {
+		if a.User.ID != planUser.ID {
+			counted = append(counted, gate.Approval{User: a.User.ID, At: a.At})
+		}
+	}
+	return counted, err
+}
