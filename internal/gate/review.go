@@ -44,9 +44,7 @@ func AfterMerge(stack string, e ledger.Entry, merges []ledger.Merge) Review {
 		if m.MergeRequest == 0 {
 			return Unreviewed(report.Refuse(report.DirectPush, "commit", m.Commit, "rewrite", m.Rewrite))
 		}
-		shown, found := latest(m.Records, stack, e, func(record report.Record, s report.Shown) bool {
-			return !record.Fresh && record.Commit == m.Head && s.At.Before(m.MergedAt)
-		})
+		shown, found := atMerge(stack, e, m)
 		switch r.newest = found && !shown.Unseen && !shown.At.Before(e.FailedAt); {
 		case !found:
 			r.lacking = report.Refuse(report.NoRecord, "mr", m.MergeRequest)
@@ -63,11 +61,16 @@ func AfterMerge(stack string, e ledger.Entry, merges []ledger.Merge) Review {
 	return r
 }
 
-// PlannedSince reports whether a merge request that was applied before its merge has since been shown more to do.
-func PlannedSince(stack string, e ledger.Entry, m ledger.Merge) bool {
-	shown, found := latest(m.Records, stack, e, func(record report.Record, s report.Shown) bool {
+// atMerge is the plan of a merge request's final head that stood when it was merged.
+func atMerge(stack string, e ledger.Entry, m ledger.Merge) (reviewed, bool) {
+	return latest(m.Records, stack, e, func(record report.Record, s report.Shown) bool {
 		return !record.Fresh && record.Commit == m.Head && s.At.Before(m.MergedAt)
 	})
+}
+
+// PlannedSince reports whether a merge request that was applied before its merge has since been shown more to do.
+func PlannedSince(stack string, e ledger.Entry, m ledger.Merge) bool {
+	shown, found := atMerge(stack, e, m)
 	return found && shown.Digest != report.Digest{} && shown.started.After(e.Attempt.At)
 }
 

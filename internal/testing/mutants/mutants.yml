@@ -56,7 +56,7 @@
   old: "mr.PushedHead != mr.Head || !mr.PushedAt.Before(written)"
   new: "mr.PushedHead != mr.Head"
 - fault: the author's approval counts
-  file: internal/gate/command.go
+  file: internal/gate/approvals.go
   old: "a.User != mr.Author && "
   new: ""
 - fault: an edited comment runs
@@ -133,12 +133,12 @@
   new: ""
 - fault: a dependent is not planned again
   file: internal/ledger/transitions.go
-  old: "e.Recheck = Recheck{Upstream: w.Stack, Threads: thread.Join(e.Recheck.Threads, w.Threads)}"
-  new: ""
+  old: "e.Recheck = Recheck{Upstream: w.Stack, Outputs: outputs || e.Recheck.Outputs, Threads: thread.Join(e.Recheck.Threads, w.Threads)}"
+  new: "_ = outputs"
 - fault: a dependent goes ahead of an upstream that failed
   file: internal/apply/order.go
-  old: "case status == report.Failed || status"
-  new: "case status"
+  old: "case (status == report.Failed || status"
+  new: "case (status"
 - fault: changes that are gone need no account
   file: internal/gate/compare.go
   old: "if !addsUp && slices"
@@ -149,7 +149,7 @@
   new: "\tif len(w.Threads) >= 0 {"
 - fault: a result is posted by every retry
   file: internal/thread/thread.go
-  old: "return !t.told(environment, o) })"
+  old: "return !t.told(environment, o) && !t.expects(environment, o) })"
   new: "return true })"
 - fault: a command is answered by every retry
   file: bot/command_admit.go
@@ -161,12 +161,20 @@
   new: "issue, exists := t.issues[s.stack]\n\texists = exists && (issue.Open || s.fingerprint == \"\")"
 - fault: a refusal leaves its job green
   file: internal/publish/verdict.go
-  old: "(o.Status != report.Waiting || own(m))"
-  new: "(o.Status != report.Waiting || own(m) && false)"
+  old: "report.Waiting && !own(m),"
+  new: "report.Waiting,"
 - fault: a stack that waits turns every merge red
   file: internal/publish/verdict.go
-  old: "(o.Status != report.Waiting || own(m))"
-  new: "(true || own(m))"
+  old: "report.Waiting && !own(m),"
+  new: "report.Waiting && false,"
+- fault: a merge undoes an outside change
+  file: internal/apply/decide.go
+  old: ", gate.Undoing(*plan))"
+  new: ")"
+- fault: a merge needs no approvals
+  file: internal/apply/decide.go
+  old: "len(lacking) > 0 {"
+  new: "false {"
 - fault: a held stack is reported as drift
   file: internal/drift/cause.go
   old: "return s.Held() || s.Running"
