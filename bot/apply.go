@@ -189,12 +189,13 @@ func (b *bot) addPreconditions(ctx context.Context, tree *checkout.Tree, request
 	for i := 0; i < len(request.Targets) && err == nil; i++ {
 		t := &request.Targets[i]
 		t.Findings, t.Preconditions.Frozen = gate.SharedWith(others, t.Stack.Backend.Address()), b.Env.Frozen()
-		if needed := tree.Settings.Apply.Approvals; needed > 0 && request.OpenMR == 0 {
+		// gate.Ready has judged an open merge request, but not what a /plan has added since.
+		if request.OpenMR == 0 || !t.Stack.Scope.IsZero() {
 			origin := request.Origin
 			if request.ShowOnly {
 				origin.ActorID = 0
 			}
-			t.Approvals, err = b.history.Approvals(ctx, needed, t.Unapplied, origin)
+			t.Approvals, err = b.history.Approvals(ctx, tree, t.Status, origin)
 		}
 		if promotion != nil && err == nil {
 			var counterparts []gate.Counterpart

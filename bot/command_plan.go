@@ -16,7 +16,7 @@ import (
 
 // startPlan has an open merge request's own pipeline plan it, so that its code gets no write credentials.
 func startPlan(ctx context.Context, b *bot, tip *checkout.Tree, c history.Comment, head string) error {
-	origin, scope := c.Origin(""), c.Scope(c.Note.ID)
+	origin, scope := c.Origin(""), c.Scope(c.Note.ID, c.Note.CreatedAt)
 	exposed, err := b.history.StatesInGitLab(ctx, tip)
 	var project gitlab.Project
 	if err == nil {
@@ -42,7 +42,7 @@ func startPlan(ctx context.Context, b *bot, tip *checkout.Tree, c history.Commen
 	} else if !b.Env.HasPlanJob(slices.Collect(maps.Keys(jobs))) {
 		return b.publish.Answer(ctx, origin, report.Refuse(report.NoPlanJob, "pipeline", pipeline.URL))
 	}
-	return b.publish.AnswerWith(ctx, origin, &report.PlanRequest{Pipeline: pipeline.ID, Stacks: c.Stacks, Scope: scope}, report.Find(report.Note, report.PipelineStarted, "pipeline", pipeline.URL))
+	return b.publish.AnswerWith(ctx, origin, &report.PlanRequest{Pipeline: pipeline.ID, Head: head, Stacks: c.Stacks, Scope: scope}, report.Find(report.Note, report.PipelineStarted, "pipeline", pipeline.URL))
 }
 
 // noteAsk tells the ledger of a scope, since the merge request need not touch those stacks.

@@ -146,7 +146,13 @@ func (b *bot) planChange(ctx context.Context, tree *checkout.Tree, change histor
 	if change.MergeRequest != 0 {
 		plan.Target = tree.Branch
 	}
-	plans, err := b.plan(ctx, b.Stop, tree, publish.OwnShare(b.Env, chosen), change.Ledger, planner.Options{})
+	asked, stacks := map[string]report.Scope{}, slices.Clone(publish.OwnShare(b.Env, chosen))
+	for i, s := range stacks {
+		if asked[s.Name] = s.Scope; !s.Scope.Targets() {
+			stacks[i] = s.With(s.Scope.With(gate.Pending(s.Name, change.Ledger.EntryOf(s.Name), ahead[s.Name].Unapplied)))
+		}
+	}
+	plans, err := b.plan(ctx, b.Stop, tree, stacks, change.Ledger, planner.Options{})
 	if err != nil {
 		return plan, err
 	}
@@ -161,11 +167,11 @@ func (b *bot) planChange(ctx context.Context, tree *checkout.Tree, change histor
 		issues = b.history.OpenIssues(ctx)
 	}
 	for _, p := range plans {
-		outlook, err := b.history.Outlook(ctx, tree, change, p.Stack, p.StartsEmpty, orphans, removed)
+		outlook, err := b.history.Outlook(ctx, tree, change, p.Stack, p.StartsEmpty, ahead[p.Stack.Name], orphans, removed)
 		if err != nil {
 			return plan, err
 		}
-		outlook.Unapplied, p.Report.Issue = ahead[p.Stack.Name].Unapplied, issues[p.Stack.Name].IID
+		p.Report.Scope, p.Report.Issue = asked[p.Stack.Name], issues[p.Stack.Name].IID
 		gate.MarkSources(&p.Report, change.Ledger.EntryOf(p.Stack.Name), outlook.Unapplied, issues[p.Stack.Name].Shown())
 		gate.AwaitUpstream(&p.Report, p.Stack.DependsOn, earlier)
 		p.Report.Findings = append(p.Report.Findings, outlook.Findings(p.Report)...)

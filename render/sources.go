@@ -40,7 +40,11 @@ func (w *writer) bySource(stacks []report.Stack, mergeRequest int64, size int) [
 	}
 	own := only(stacks, func(c report.Change) bool { return !c.Undoes && !c.Earlier(mergeRequest) })
 	earlier := only(stacks, func(c report.Change) bool { return c.Earlier(mergeRequest) })
-	sections := []section{w.fixed("sources.own", w.counts("planned", report.Count(own...))), w.diffs(own, size, "planned")}
+	var sections []section
+	// A change that undoes something may be this merge request's too, so "none" could be false.
+	if len(changesOf(own, nil)) > 0 || len(changesOf(stacks, undoes)) == 0 {
+		sections = []section{w.fixed("sources.own", w.counts("planned", report.Count(own...))), w.diffs(own, size, "planned")}
+	}
 	changes := changesOf(earlier, nil)
 	if len(changes) == 0 {
 		return sections

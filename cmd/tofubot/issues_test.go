@@ -15,7 +15,7 @@ func TestWhatPeopleWriteInADriftIssueStays(t *testing.T) {
 	s.Drift().Want(2)
 	issue := only(t, s.GitLab.Issues())
 	wantEqual(t, "the title", issue.Title, "Drift in staging: the root stack")
-	must(t, s.GitLab.Describe(s.Developer, issue.IID, "See the incident.\n"+strings.TrimSpace(issue.Description)+" Asked the owner.\n\n- [ ] call back"))
+	must(t, s.GitLab.Describe(s.Developer, issue.IID, "See the incident.\n"+strings.TrimSpace(issue.Description)+" Asked the owner.\n\n- [ ] call back\n\n"+strings.Split(issue.Description, "<!-- tofubot:")[0]))
 
 	s.RemoveCloud("b")
 	successor := s.GitLab.AddUser("project_1_bot_next", gitlabtest.Maintainer)

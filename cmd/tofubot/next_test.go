@@ -86,6 +86,9 @@ func TestEachNextLineMakesProgress(t *testing.T) {
 		"a direct push": {change: grows, says: "merge, then", code: 3, before: func(s *sandbox.Sandbox) {
 			s.Push(s.Main, files{"app/hotfix.tf": resource("hotfix", "1")}).Run().Want(3)
 		}},
+		"an unapproved merge": {settings: "apply: {approvals: 1}", change: grows, says: "not the author", code: 3, before: func(s *sandbox.Sandbox) {
+			reviewed(s, files{"app/more.tf": resource("more", "1")}).Merge().Run().Want(3)
+		}},
 		"an outside change": {
 			change: func(*sandbox.Sandbox) files { return files{"net/more.tf": resource("more", "1")} }, says: "merge, then", code: 3,
 			before: func(s *sandbox.Sandbox) { s.RemoveCloud("router") },
@@ -115,13 +118,13 @@ func TestEachNextLineMakesProgress(t *testing.T) {
 }
 
 func TestAValueThatNeverSettlesIsNamedWithTheLineToPaste(t *testing.T) {
-	s := start(t)
+	s := start(t, sandbox.Options{Files: files{".tofubot.yml": "ignore_attributes: [a.b.c]\n"}})
 	mr := reviewed(s, app(holds("stamp", "plantimestamp()")+s.Journaled("server")))
 	time.Sleep(time.Second) // that function has no finer step
 	mr.Merge().Run().Want(1)
 	wantEqual(t, "the last line", found(nextLine, mr.LastAnswer()), "")
 	line := only(t, fencedWith(t, mr.LastAnswer(), "ignore_attributes"))
-	wantText(t, line, "terraform_data.stamp.input")
+	wantText(t, line, "a.b.c", "terraform_data.stamp.input")
 
 	settings := reviewed(s, files{".tofubot.yml": line})
 	settings.Merge().Run()
@@ -146,6 +149,17 @@ func TestARetryIsAdvisedFirstOnlyWhereItCanHelp(t *testing.T) {
 	wantText(t, found(nextLine, wrong.LastAnswer()), "merge a fix")
 	s.Deploy(files{"app/wrong.tf": sandbox.Provisioned("wrong", "true")})
 	s.Drift().Want(0)
+}
+
+func TestNoMergeIsAdvisedBehindAnUpstreamThatIsStuck(t *testing.T) {
+	s := start(t)
+	withDependent(s, "")
+	reviewed(s, files{"net/bad.tf": sandbox.Provisioned("bad", "false")}).Merge().Run().Want(1)
+	mr := reviewed(s, files{"app/more.tf": resource("more", "1")})
+	wantText(t, found(nextLine, mr.LastPlan()), "a merge now would not be applied")
+	s.Deploy(files{"net/bad.tf": "# taken back\n"})
+	mr.Plan().Want(0)
+	wantEqual(t, "the merge's exit code", followPlan(t, s, mr), 0)
 }
 
 func TestAnotherBotsCommandGetsOurWay(t *testing.T) {

@@ -122,3 +122,41 @@ environments:
 	result.Want(3)
 	wantText(t, only(t, both.Answers()), "### ⏸️ Waiting to be applied to `production`")
 }
+
+func TestAMergeCannotWaiveItsOwnApprovals(t *testing.T) {
+	s := start(t, sandbox.Options{Files: files{".tofubot.yml": "apply: {approvals: 1}\n"}})
+	mr := reviewed(s, files{"app/main.tf": s.Journaled("server"), ".tofubot.yml": "apply: {approvals: 0}\n"})
+	mr.Merge().Run().Want(3)
+	mr.Command("/apply").Want(0)
+	s.Deploy(files{"app/more.tf": s.Journaled("more")})
+}
+
+func TestProductionWaitsForAChangeThatAlsoUndoesDrift(t *testing.T) {
+	s := start(t, sandbox.Options{Files: files{".tofubot.yml": "environments:\n  staging:\n    variables: {name: staging}\n  production:\n    after: staging\n    variables: {name: production}\n    apply: {when: merge}\n"}})
+	production := sandbox.Env("production")
+	for _, c := range []struct {
+		version string
+		code    int
+	}{{"v1", 0}, {"v2", 3}} {
+		mr := reviewed(s, app("variable \"name\" {}\n"+edited(t, s.CloudFile("f", c.version), "cloud/f", "cloud/${var.name}")))
+		wantNoText(t, mr.LastPlan(), "changes:** none")
+		mr.Plan(production).Want(0)
+		pipeline := mr.Merge()
+		pipeline.Run().Want(c.code)
+		pipeline.Run(production).Want(c.code)
+		s.WriteCloud("staging", "by hand")
+	}
+	wantEqual(t, "production", s.ReadCloud("production"), "v1")
+}
+
+func TestAFailedApplyHidesNoOutsideChangeToWhatItNeverBegan(t *testing.T) {
+	s := start(t)
+	project := func(more string) string {
+		return edited(t, s.CloudFile("project", "enabled"), "\n}", "\n  lifecycle { create_before_destroy = true }\n"+more+"\n}")
+	}
+	s.Deploy(app(project("")))
+	reviewed(s, app(project("file_permission = \"0600\"\ndepends_on = [terraform_data.bad]")+sandbox.Provisioned("bad", "false"))).Merge().Run().Want(1)
+	s.WriteCloud("project", "disabled")
+	s.Drift().Want(2)
+	wantText(t, only(t, s.GitLab.Issues()).Description, "Changed outside")
+}

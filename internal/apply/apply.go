@@ -145,7 +145,7 @@ func (r *run) applyStack(ctx context.Context, t Target, plan *planner.Plan) repo
 		return r.outcome(t, report.Waiting, plan.Report, append(step.Findings, r.unsettled(t, plan.Report, step.Findings)...)...)
 	case step.Action == MarkClean:
 		plan.Report.Changes = nil // whatever is left has no hash, and is not applied
-		return r.markClean(ctx, t, plan.Report, ledger.Seen{Secrets: plan.SecretsBefore, Empty: plan.StartsEmpty}, step.Findings...)
+		return r.withRemainder(ctx, t, r.markClean(ctx, t, plan.Report, ledger.Seen{Secrets: plan.SecretsBefore, Empty: plan.StartsEmpty}, step.Findings...))
 	case r.stop.Err() != nil:
 		return r.outcome(t, report.Waiting, plan.Report, report.Refuse(report.Stopped))
 	default:
@@ -159,7 +159,7 @@ func (r *run) unsettled(t Target, plan report.Stack, refusals []report.Refusal) 
 		return nil
 	}
 	time.Sleep(time.Second) // the tool's clock has no finer step
-	return gate.Unsettled(plan, r.Planner.Plan(r.stop, []*stack.Stack{t.Stack})[0].Report)
+	return gate.Unsettled(plan, r.Planner.Plan(r.stop, []*stack.Stack{t.Stack})[0].Report, r.Settings.IgnoreAttributes)
 }
 
 func (r *run) markClean(ctx context.Context, t Target, plan report.Stack, seen ledger.Seen, findings ...report.Finding) report.Outcome {

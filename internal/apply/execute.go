@@ -44,21 +44,38 @@ func (r *run) execute(ctx context.Context, t Target, plan *planner.Plan, shares 
 	}); err != nil {
 		x.note(report.Refuse(report.NotRecorded).Showing(err.Error()))
 	}
-	if targeted := x.outcome.Status == report.Applied && t.Stack.Scope.Targets(); (targeted || x.outcome.Status == report.Failed) && !lost.Any() && r.stop.Err() == nil {
-		if x.planRemainder(); targeted && x.outcome.Remainder != nil {
-			x.note(report.Find(report.Note, report.TargetedRest))
-		}
+	if lost.Any() {
+		return x.outcome
 	}
-	return x.outcome
+	return r.withRemainder(ctx, t, x.outcome)
 }
 
-func (x *execution) planRemainder() {
-	s := x.target.Stack
-	e := x.Ledger.Ledger().Stacks[s.Name]
-	if remainder := x.Planner.Plan(x.stop, []*stack.Stack{s.With(e.Left(s.Scope))})[0].Report; remainder.Planned() && len(remainder.Changes) > 0 {
-		gate.InheritSources(&remainder, x.plan.Report, e)
-		x.outcome.Remainder = &remainder
+// withRemainder plans what a failed or a targeted apply has left.
+func (r *run) withRemainder(ctx context.Context, t Target, o report.Outcome) report.Outcome {
+	targeted := o.Status.Good() && t.Stack.Scope.Targets()
+	if !targeted && o.Status != report.Failed || r.stop.Err() != nil {
+		return o
 	}
+	e := r.Ledger.Ledger().Stacks[t.Stack.Name]
+	t.planWith(e.Left(t.Stack.Scope), e)
+	remainder := r.Planner.Plan(r.stop, []*stack.Stack{t.Stack})[0].Report
+	if remainder.Planned() && len(remainder.Changes) > 0 {
+		gate.InheritSources(&remainder, o.Plan, e)
+		o.Remainder = &remainder
+	}
+	switch whole := remainder.Planned() && !remainder.Any(func(c report.Change) bool { return c.Hash != report.Digest{} }); {
+	case !targeted:
+	case !whole:
+		o.Findings = append(o.Findings, report.Find(report.Note, report.TargetedRest))
+	case o.Status == report.Applied || r.OpenMR == 0:
+		// If this is not written, the next job finds the stack clean.
+		_ = r.Ledger.Update(ctx, func(l *ledger.Ledger) error {
+			l.MarkWhole(r.work(t))
+			return nil
+		})
+		o.Plan.Scope, o.Remainder = report.Scope{}, nil
+	}
+	return o
 }
 
 func (x *execution) note(findings ...report.Finding) {

@@ -43,6 +43,13 @@ type Target struct {
 	AppliedBeforeMerge bool
 }
 
+func (t *Target) planWith(scope report.Scope, e ledger.Entry) {
+	if !scope.Targets() {
+		scope = scope.With(gate.Pending(t.Stack.Name, e, t.Unapplied))
+	}
+	t.Stack = t.Stack.With(scope)
+}
+
 // ForMerge asks for every stack that is due at a commit, whichever pipeline its change came with. The
 // statuses hold the records of their merges. Stacks that are left out are not planned even as dependents.
 func ForMerge(stacks *stack.Set, statuses map[string]ledger.Status, commit string, leftOut []string) Request {
@@ -54,7 +61,7 @@ func ForMerge(stacks *stack.Set, statuses map[string]ledger.Status, commit strin
 				status = status.WithHolderUnapplied()
 			}
 			t.Unapplied, t.Review, t.AppliedBeforeMerge = status.Unapplied, gate.AfterMerge(s.Name, status.Entry, status.Unapplied), !status.Due()
-			t.Stack = s.With(t.Review.Scope())
+			t.planWith(t.Review.Scope(), t.Entry)
 			r.Targets = append(r.Targets, t)
 		}
 	}
@@ -98,7 +105,7 @@ func ForCommand(stacks *stack.Set, statuses map[string]ledger.Status, l ledger.L
 	if c.Open {
 		r.OpenMR, head = c.Origin.Thread.IID, c.Origin.Commit
 	}
-	scope := c.Scope(c.Origin.Command)
+	scope := c.Scope(c.Origin.Command, c.Written)
 	// An earlier job may have been killed after some of the stacks. Their results are still to be posted.
 	var offered, done []string
 	for _, m := range l.Outbox {
@@ -125,8 +132,10 @@ func ForCommand(stacks *stack.Set, statuses map[string]ledger.Status, l ledger.L
 		if t.Review = gate.ForCommand(s.Name, t.Entry, head, c.Written, c.Records); l.Handled(c.Origin.Command) {
 			t.Review = gate.Unreviewed(report.Refuse(report.AlreadyHandled))
 		}
-		if t.Stack = s.With(t.Review.Scope()); r.ShowOnly {
-			t.Stack = s.With(scope)
+		if r.ShowOnly {
+			t.planWith(scope, t.Entry)
+		} else {
+			t.planWith(t.Review.Scope(), t.Entry)
 		}
 		r.Targets = append(r.Targets, t)
 	}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"gitlab.com/tofubot/tofubot/internal/address"
@@ -136,12 +137,12 @@ func (c *Command) addAddress(flag, text string) (mistake string) {
 	return ""
 }
 
-// Scope is what the comment with this id asks of its stacks.
-func (c Command) Scope(id int64) report.Scope {
+// Scope is what the comment with this id and time asks of its stacks.
+func (c Command) Scope(id int64, written time.Time) report.Scope {
 	if len(c.Replace)+len(c.Target) == 0 {
 		return report.Scope{}
 	}
-	return report.Scope{Command: id, Replace: c.Replace, Target: c.Target}
+	return report.Scope{Command: id, Asked: written.UTC(), Replace: c.Replace, Target: c.Target}
 }
 
 // split cuts a line at its spaces, except inside the quotes that start a word or a value, and inside an address's key.

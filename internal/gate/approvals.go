@@ -19,7 +19,7 @@ type Approvals struct {
 // Approved is a merged merge request, with the users who approved its last commit.
 type Approved struct {
 	MergeRequest, Author int64
-	By                   []int64
+	By                   []Approval
 }
 
 // Vote is an /apply of the plans in a record.
@@ -28,17 +28,18 @@ type Vote struct {
 	Record report.Record
 }
 
-// Approvers returns the users whose approval counts: not the author, and after the last push.
-func (mr OpenRequest) Approvers() (users []int64) {
+// Approvers returns the approvals that count: not the author's, and after the last push.
+func (mr OpenRequest) Approvers() (counted []Approval) {
 	for _, a := range mr.Approvals {
-		if a.User != mr.Author && a.At.After(mr.PushedAt) && !slices.Contains(users, a.User) {
-			users = append(users, a.User)
+		if a.User != mr.Author && a.At.After(mr.PushedAt) && !slices.ContainsFunc(counted, func(other Approval) bool { return other.User == a.User }) {
+			counted = append(counted, a)
 		}
 	}
-	return users
+	return counted
 }
 
 // Lacking pauses a plan until each merge has enough. An /apply of this plan counts, unless it is the author's.
+// To ask for a scope ends the earlier approvals, as a push does.
 func (a Approvals) Lacking(plan report.Stack) (refusals []report.Refusal) {
 	voters := []int64{a.Actor}
 	for _, v := range a.Votes {
@@ -51,7 +52,13 @@ func (a Approvals) Lacking(plan report.Stack) (refusals []report.Refusal) {
 		merges = []Approved{{}}
 	}
 	for _, m := range merges {
-		users := slices.DeleteFunc(slices.Concat(m.By, voters), func(user int64) bool { return user == 0 || user == m.Author })
+		users := slices.Clone(voters)
+		for _, approval := range m.By {
+			if approval.At.After(plan.Scope.Asked) {
+				users = append(users, approval.User)
+			}
+		}
+		users = slices.DeleteFunc(users, func(user int64) bool { return user == 0 || user == m.Author })
 		if has := len(slices.Compact(slices.Sorted(slices.Values(users)))); has < a.Needed {
 			refusals = append(refusals, report.Refuse(report.AwaitsApprovals, "mr", m.MergeRequest, "has", has, "needs", a.Needed))
 		}

@@ -17,7 +17,10 @@ type Outlook struct {
 	Holder       ledger.Holder
 	Orphans      []ledger.Orphan
 	// Unapplied are the merges that are on the branch already.
-	Unapplied  []ledger.Merge
+	Unapplied []ledger.Merge
+	Approvals Approvals
+	// Stuck are its upstream stacks that are not applied, and that this change does not touch.
+	Stuck      []string
 	Guardrails config.Guardrails
 
 	StartsEmpty, MayStartEmpty bool
@@ -35,6 +38,12 @@ func (o Outlook) Findings(plan report.Stack) []report.Finding {
 	}
 	if i := slices.IndexFunc(o.Unapplied, func(m ledger.Merge) bool { return m.MergeRequest == 0 }); i >= 0 && len(plan.Changes) > 0 {
 		findings = append(findings, report.Find(report.Warning, report.AfterDirectPush, "commit", o.Unapplied[i].Commit))
+	}
+	if len(plan.Changes) > 0 {
+		findings = append(findings, report.AsWarnings(o.Approvals.Lacking(report.Stack{})...)...)
+	}
+	if len(plan.Changes) > 0 && len(o.Stuck) > 0 {
+		findings = append(findings, report.Find(report.Warning, report.UpstreamStuck).Listing(o.Stuck))
 	}
 	own := o.MergeRequest != 0 && o.Entry.Hold.MergeRequest == o.MergeRequest
 	if plan.Planned() && len(plan.Changes) == 0 && o.Touched && !own {

@@ -39,7 +39,7 @@ const allowDestroy = "--allow-destroy"
 func (s Situation) afterPlan(n report.Next) report.Next {
 	findings, failed, changes := slices.Clone(s.Findings), false, false
 	for _, p := range s.Plans {
-		findings, failed, changes = append(findings, p.Findings...), failed || p.Failed, changes || len(p.Changes) > 0 || p.Postponed
+		findings, failed, changes = append(findings, p.Findings...), failed || p.Failed, changes || len(p.Changes) > 0 || p.Postponed || p.Scope.Targets()
 		if len(Guardrails(p, s.Guards)) > 0 {
 			n.Flags = []string{allowDestroy}
 		}
@@ -54,12 +54,14 @@ func (s Situation) afterPlan(n report.Next) report.Next {
 	case slices.ContainsFunc(findings, func(f report.Finding) bool { return f.Level == report.Blocking }):
 		n.Step = report.ResolveBlocks
 	case len(s.Plans) == 0:
-	case has(findings, report.Held, report.ApplyUnderWay, report.RescueNotRestored):
+	case has(findings, report.Held, report.ApplyUnderWay, report.RescueNotRestored, report.UpstreamStuck):
 		n.Step = report.PlanLater
-	case !changes:
+	case !changes && !has(findings, report.PartOfPlan):
 		n.Step = report.MergeOnly
-	case s.Rules.When == config.OnCommand, len(n.Flags) > 0, has(findings, report.UndoesOutside, report.StartsEmpty, report.AfterAutoMerge, report.AfterDirectPush):
-		n.Step = report.MergeThenApply
+	case s.Rules.When == config.OnCommand, len(n.Flags) > 0, has(findings, report.UndoesOutside, report.StartsEmpty, report.AfterAutoMerge, report.AfterDirectPush, report.AwaitsApprovals):
+		n.Step, n.NotAuthor = report.MergeThenApply, has(findings, report.AwaitsApprovals)
+	case has(findings, report.PartOfPlan):
+		n.Step = report.AsPlanComment
 	case has(findings, report.TwoSteps, report.AwaitsUpstream, report.Targeted):
 		n.Step = report.MergeTwoSteps
 	default:

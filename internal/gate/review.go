@@ -2,7 +2,6 @@
 package gate
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -127,10 +126,19 @@ func latest(records []report.Record, stack string, e ledger.Entry, counts func(r
 	return newest, found
 }
 
-// Scope is the one to plan with: every replacement that was shown, and the newest plan's targets.
+// Scope is that of the newest plan.
 func (r Review) Scope() (scope report.Scope) {
-	for _, shown := range r.shown {
-		scope = report.Scope{Command: cmp.Or(shown.Scope.Command, scope.Command), Replace: slices.Concat(scope.Replace, shown.Scope.Replace), Target: shown.Scope.Target}
+	if len(r.shown) > 0 {
+		scope = r.shown[len(r.shown)-1].Scope
+	}
+	return scope
+}
+
+// Pending returns the replacements that unapplied merges have asked for. Like their code, those are in every plan until they are applied.
+func Pending(stack string, e ledger.Entry, merges []ledger.Merge) (scope report.Scope) {
+	for _, m := range merges {
+		shown, _ := atMerge(stack, e, m)
+		scope = scope.With(shown.Scope)
 	}
 	return scope
 }

@@ -67,7 +67,7 @@ func Undoing(plan report.Stack) []report.Refusal {
 }
 
 // Unsettled names the attributes that differ between two plans of one tree and one state, and so would refuse every review.
-func Unsettled(plan, again report.Stack) []report.Refusal {
+func Unsettled(plan, again report.Stack, ignored []string) []report.Refusal {
 	shown := report.NewRecord("", time.Time{}, again).Stacks[again.Path]
 	var patterns []string
 	for i := range plan.Changes {
@@ -81,6 +81,6 @@ func Unsettled(plan, again report.Stack) []report.Refusal {
 	if len(patterns) == 0 {
 		return nil
 	}
-	line, _ := json.Marshal(patterns) // it is YAML too
+	line, _ := json.Marshal(slices.Concat(ignored, patterns)) // it is YAML too
 	return []report.Refusal{report.Refuse(report.NeverSettles).Showing("ignore_attributes: " + string(line))}
 }

@@ -1,8 +1,10 @@
 package history
 
 import (
+	"cmp"
 	"context"
 
+	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
 	"gitlab.com/tofubot/tofubot/internal/job"
@@ -12,9 +14,11 @@ import (
 
 // Approvals returns those behind an apply of some merges. Where there are none, as for a dependent's second step,
 // the command's merge request stands for them.
-func (h *History) Approvals(ctx context.Context, needed int, merges []ledger.Merge, origin ledger.Origin) (gate.Approvals, error) {
-	all := gate.Approvals{Needed: needed, Actor: origin.ActorID}
-	if len(merges) == 0 && !origin.Thread.Issue {
+func (h *History) Approvals(ctx context.Context, tree *checkout.Tree, s ledger.Status, origin ledger.Origin) (gate.Approvals, error) {
+	all, merges := gate.Approvals{Needed: h.approvalsNeeded(ctx, tree, s), Actor: origin.ActorID}, s.Unapplied
+	if all.Needed == 0 {
+		return all, nil
+	} else if len(merges) == 0 && !origin.Thread.Issue {
 		merges = []ledger.Merge{{MergeRequest: origin.Thread.IID}}
 	}
 	threads := []thread.Ref{origin.Thread}
@@ -48,6 +52,20 @@ func (h *History) Approvals(ctx context.Context, needed int, merges []ledger.Mer
 		}
 	}
 	return all, nil
+}
+
+// approvalsNeeded also goes by the settings from before the merges, or one could waive its own.
+func (h *History) approvalsNeeded(ctx context.Context, tree *checkout.Tree, s ledger.Status) int {
+	needed := tree.Settings.Apply.Approvals
+	if len(s.Unapplied) == 0 {
+		return needed
+	}
+	before := cmp.Or(s.Entry.Commit, s.Unapplied[0].Commit+"^")
+	if _, known := h.neededAt[before]; !known {
+		_, settings, _ := h.trees.SettingsAt(ctx, before) // a commit that is gone, or has no valid settings, asks for none
+		h.neededAt[before] = settings.Apply.Approvals
+	}
+	return max(needed, h.neededAt[before])
 }
 
 // approvalsOf leaves out the plan token's user, as whom any Developer can act.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"gitlab.com/tofubot/tofubot/internal/checkout"
+	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/gate"
 	"gitlab.com/tofubot/tofubot/internal/git"
 	"gitlab.com/tofubot/tofubot/internal/ledger"
@@ -92,15 +93,23 @@ func (h *History) LeftBehind(ctx context.Context, t *checkout.Tree, c Change, ol
 }
 
 // Outlook returns what would meet one of the change's stacks at the apply.
-func (h *History) Outlook(ctx context.Context, t *checkout.Tree, c Change, s *stack.Stack, startsEmpty bool, orphans, removed []ledger.Orphan) (gate.Outlook, error) {
-	o := gate.Outlook{MergeRequest: c.MergeRequest, Touched: len(c.Reasons[s.Name]) > 0, Orphans: orphans, Guardrails: t.Settings.Guardrails, StartsEmpty: startsEmpty}
+func (h *History) Outlook(ctx context.Context, t *checkout.Tree, c Change, s *stack.Stack, startsEmpty bool, ahead ledger.Status, orphans, removed []ledger.Orphan) (o gate.Outlook, err error) {
+	o = gate.Outlook{MergeRequest: c.MergeRequest, Touched: len(c.Reasons[s.Name]) > 0, Orphans: orphans, Guardrails: t.Settings.Guardrails, StartsEmpty: startsEmpty}
 	if c.MergeRequest == 0 {
 		return o, nil
 	}
 	o.Entry = c.Ledger.EntryOf(s.Name)
 	o.Holder, _ = h.Holder(ctx, o.Entry.Hold, t.Base) // unless we know that a hold has ended, it stands
-	if !startsEmpty {
-		return o, nil
+	for _, name := range s.DependsOn {
+		if !slices.Contains(c.Stacks, name) && t.Settings.Apply.When != config.OnCommand && c.Ledger.EntryOf(name).Stuck(t.Base) {
+			o.Stuck = append(o.Stuck, name)
+		}
+	}
+	if o.Unapplied = ahead.Unapplied; len(o.Unapplied) > 0 {
+		o.Approvals, err = h.Approvals(ctx, t, ahead, ledger.Origin{})
+	}
+	if !startsEmpty || err != nil {
+		return o, err
 	}
 	added, err := h.added(ctx, t, s, c.Ledger, cmp.Or(o.Entry.Commit, t.Base))
 	if errors.Is(err, git.ErrUnknown) {

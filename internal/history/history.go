@@ -26,11 +26,12 @@ type History struct {
 	mergeRequests map[string]gitlab.MergeRequest
 	rebased       map[int64][]string
 	approved      map[int64]gate.Approved
+	neededAt      map[string]int
 }
 
 // New makes no request.
 func New(j *job.Job, trees *checkout.Reader, states *States) *History {
-	return &History{job: j, trees: trees, States: states, mergeRequests: map[string]gitlab.MergeRequest{}, rebased: map[int64][]string{}, approved: map[int64]gate.Approved{}}
+	return &History{job: j, trees: trees, States: states, mergeRequests: map[string]gitlab.MergeRequest{}, rebased: map[int64][]string{}, approved: map[int64]gate.Approved{}, neededAt: map[string]int{}}
 }
 
 // commitsByStack returns the commits after from and up to to that affect each stack, oldest first.

@@ -41,6 +41,7 @@ func (h *History) Choose(ctx context.Context, tree *checkout.Tree, c Change, hea
 	})
 	chosen, unknown := command.Command{Stacks: request.Stacks}.Select(offered)
 	choice, covered := Choice{Findings: report.AsWarnings(unknown...)}, t.PlanComment(env.Environment).Covers(head, c.Stacks, chosen)
+	named := command.Command{Stacks: request.Stacks}.Among(offered)
 	switch {
 	case env.InTrain():
 	case !request.IsZero():
@@ -50,13 +51,18 @@ func (h *History) Choose(ctx context.Context, tree *checkout.Tree, c Change, hea
 	case len(request.Stacks) > 0 && len(unknown) == 0 && covered:
 		choice.InReply = !slices.Equal(chosen, slices.Sorted(slices.Values(c.Stacks)))
 	default:
-		chosen = c.Stacks
+		chosen = offered
 	}
 	for _, s := range tree.Stacks.Named(chosen) {
-		if env.InTrain() {
-			request.Scope = scopeOf(s.Name)
+		// A scope lasts until a push, or another /plan that names its stack.
+		scope := request.Scope
+		if !slices.Contains(named, s.Name) {
+			scope = scopeOf(s.Name)
 		}
-		choice.Stacks = append(choice.Stacks, s.With(request.Scope))
+		choice.Stacks = append(choice.Stacks, s.With(scope))
+	}
+	if choice.InReply && slices.ContainsFunc(c.Stacks, func(name string) bool { return !slices.Contains(chosen, name) }) {
+		choice.Findings = append(choice.Findings, report.Find(report.Note, report.PartOfPlan))
 	}
 	return choice, nil
 }

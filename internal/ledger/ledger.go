@@ -50,14 +50,14 @@ type Entry struct {
 	FailedAt time.Time `json:"spent,omitzero"`
 	// Targeted is set if that apply stopped because it was asked to.
 	Targeted bool `json:"targeted,omitempty"`
-	// Unsure lists the resources that a failed apply was to change. The state may hold what it only tried.
+	// Unsure lists the resources that a failed apply began to change. The state may hold what it only tried.
 	Unsure []string `json:"unsure,omitempty"`
 	// LeftBy names, by its short hash, the merge request of each change that it left. A plan job trusts no result.
 	LeftBy map[string]int64 `json:"left_by,omitempty"`
 	// Asks lists the open merge requests whose /plan gave the stack a scope, since they need not touch it.
 	Asks []Ask `json:"asks,omitempty"`
-	// Done holds a hash for each of the latest replacements and targeted applies, so that each happens once.
-	Done []string `json:"done,omitempty"`
+	// Done holds the latest replacements and targeted applies, so that each happens once.
+	Done []Done `json:"done,omitempty"`
 	// Recheck is set from an upstream stack's apply until this one is planned clean or applied.
 	Recheck Recheck `json:"recheck,omitzero"`
 	// Rescue names the artifact that holds a state which could not be uploaded.

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"slices"
-	"strconv"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
@@ -40,40 +39,51 @@ func (s *Status) withAsks(became []Holder) {
 	s.Entry.Asks = left
 }
 
-// wholeTarget stands for a scope's targets, which are done together. It is no address.
-const wholeTarget = ""
+// Done is a replacement, or a set of targets, that needs no doing for the commands up to one.
+type Done struct {
+	Hash    string `json:"hash"`
+	Command int64  `json:"command"`
+}
 
-func doneMark(s report.Scope, address string) string {
-	return report.ID(strconv.FormatInt(s.Command, 10), address)
+func doneMark(s report.Scope, what ...string) Done { return Done{report.ID(what...), s.Command} }
+
+func targetsMark(s report.Scope) Done {
+	return doneMark(s, append([]string{"targets"}, s.Target...)...)
+}
+
+func (e Entry) hasDone(asked Done) bool {
+	return slices.ContainsFunc(e.Done, func(d Done) bool { return d.Hash == asked.Hash && d.Command >= asked.Command })
 }
 
 // Left returns what is still to be done of a scope.
 func (e Entry) Left(s report.Scope) report.Scope {
-	s.Replace = slices.DeleteFunc(slices.Clone(s.Replace), func(address string) bool { return slices.Contains(e.Done, doneMark(s, address)) })
-	if s.IsZero() || slices.Contains(e.Done, doneMark(s, wholeTarget)) {
+	s.Replace = slices.DeleteFunc(slices.Clone(s.Replace), func(address string) bool { return e.hasDone(doneMark(s, address)) })
+	if s.IsZero() || s.Targets() && e.hasDone(targetsMark(s)) {
 		return report.Scope{}
 	}
 	return s
 }
 
-func (e *Entry) markDone(s report.Scope, addresses ...string) {
-	for _, address := range addresses {
-		e.Done = append(e.Done[max(0, len(e.Done)+1-keptDone):], doneMark(s, address))
-	}
-}
+func (e *Entry) markDone(d Done) { e.Done = append(e.Done[max(0, len(e.Done)+1-keptDone):], d) }
 
 // unmarkUndone takes back the marks of the replacements that a stopped apply did not finish.
 func (e *Entry) unmarkUndone(s report.Scope, done []string) {
 	for _, address := range s.Replace {
 		if !slices.Contains(done, address) {
-			e.Done = slices.DeleteFunc(e.Done, func(mark string) bool { return mark == doneMark(s, address) })
+			e.Done = slices.DeleteFunc(e.Done, func(d Done) bool { return d == doneMark(s, address) })
 		}
 	}
 }
 
+// MarkWhole notes that a targeted apply has left nothing to do.
+func (l *Ledger) MarkWhole(w Work) {
+	w.Scope = report.Scope{}
+	l.edit(w.Stack, func(e *Entry) { e.markApplied(w) })
+}
+
 // markTargeted leaves the stack due. After a merge, the rest needs a new review, or a retry would apply it.
 func (e *Entry) markTargeted(w Work) {
-	e.markDone(w.Scope, wholeTarget)
+	e.markDone(targetsMark(w.Scope))
 	if e.Inputs = ""; w.OpenMR == 0 {
 		e.FailedAt, e.Targeted = w.At.UTC(), true
 	}

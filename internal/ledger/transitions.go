@@ -148,7 +148,9 @@ func (l *Ledger) Begin(w Work, o report.Outcome, apply Apply, secrets secret.Pla
 		e.Attempt, e.Inputs, e.Begun, e.Secrets = w.attempt(o), "", w.Commit, e.Secrets.With(secrets)
 		e.Attempt.Apply, e.Empty, e.Rescued = &apply, false, Rescued{}
 		*e = e.At(w.State)
-		e.markDone(w.Scope, w.Scope.Replace...)
+		for _, address := range w.Scope.Replace {
+			e.markDone(doneMark(w.Scope, address))
+		}
 		if w.OpenMR != 0 {
 			e.Hold, e.Commit = Hold{MergeRequest: w.OpenMR}, cmp.Or(e.Commit, w.Commit)
 		}
@@ -210,7 +212,7 @@ func (l *Ledger) MarkClean(w Work, o report.Outcome, seen Seen) error {
 			e.Commit = cmp.Or(e.Commit, w.Commit) // a stack that it adds has no earlier history
 		}
 		if w.Scope.Targets() { // it says nothing of the rest
-			e.markDone(w.Scope, wholeTarget)
+			e.markTargeted(w)
 			return
 		}
 		if e.Recheck = (Recheck{}); seen.Secrets != nil {
@@ -254,7 +256,8 @@ const keptChanges = 500
 
 func (e *Entry) noteUnsure(o report.Outcome) {
 	for _, c := range o.Plan.Changes {
-		if len(e.Unsure) < keptChanges && !c.Output && !c.Undoes && !slices.Contains(o.Done, c.Address) && !slices.Contains(e.Unsure, c.Address) {
+		begun := slices.Contains(o.Unfinished, c.Address) || slices.ContainsFunc(o.Diagnostics, func(d report.Diagnostic) bool { return d.Error && d.Address == c.Address })
+		if len(e.Unsure) < keptChanges && begun && !c.Undoes && !slices.Contains(e.Unsure, c.Address) {
 			e.Unsure = append(e.Unsure, c.Address)
 		}
 	}
@@ -288,6 +291,11 @@ func (l *Ledger) queue(w Work, o report.Outcome) {
 	}
 	o.Plan, o.Remainder = report.Stack{Path: o.Plan.Path, Changes: changes}, nil
 	l.Outbox = append(l.Outbox, Message{Origin: w.Origin, Threads: w.Threads, Outcome: o})
+}
+
+// Stuck reports whether the last job left the stack undone, which also stops those that depend on it.
+func (e Entry) Stuck(tip string) bool {
+	return e.Attempt.Status == report.Failed || e.Attempt.Status == report.Waiting && e.Commit != tip
 }
 
 // MarkWaiting notes a refusal, where that hides nothing more important.

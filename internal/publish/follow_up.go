@@ -76,7 +76,7 @@ func mendedBy(m ledger.Message) func(time.Time) report.Finding {
 func (r *results) keepsIssue(m ledger.Message) bool {
 	pushed := slices.ContainsFunc(r.target(m).Unapplied, func(merge ledger.Merge) bool { return merge.MergeRequest == 0 })
 	o := m.Outcome
-	return opensIssue(m) || pushed && r.Request.OpenMR == 0 && o.Status == report.Waiting && o.Plan.Planned() && len(o.Plan.Changes) > 0 && o.Plan.Scope.IsZero()
+	return opensIssue(m) || pushed && r.Request.OpenMR == 0 && o.Status == report.Waiting && o.Plan.Planned() && len(o.Plan.Changes) > 0 && !o.Plan.Scope.Targets()
 }
 
 // opensIssue reports whether an outcome is a refused plan that has no thread to go to.

@@ -8,7 +8,7 @@ import (
 // These stand at the ends of the first and the last line of the bot's part, so that no new line can come between them and it.
 const (
 	partBegins = " <!-- tofubot rewrites from this line -->"
-	partEnds   = " <!-- to this one. Write above or below. -->"
+	partEnds   = " <!-- tofubot rewrites up to this line. Write above or below. -->"
 )
 
 // Description is that of an issue, in which people write too.
@@ -17,8 +17,8 @@ type Description struct{ Above, Ours, Below string }
 var (
 	anyMarker = regexp.MustCompile(`<!-- tofubot:[0-9]{1,4} [A-Za-z0-9+/=]+ -->`)
 	// Format 1 had no delimiters. Its part ran from its heading to its small print.
-	ourPart    = regexp.MustCompile(`(?ms)^[^\n]*?` + regexp.QuoteMeta(partBegins) + `.*` + regexp.QuoteMeta(partEnds))
-	formerPart = regexp.MustCompile(`(?ms)^### [^\n]*(does not match its code|could not be checked for drift)$.*</sub>`)
+	ourPart    = regexp.MustCompile(`(?ms)^[^\n]*?` + regexp.QuoteMeta(partBegins) + `.*?` + regexp.QuoteMeta(partEnds))
+	formerPart = regexp.MustCompile(`(?ms)^### [^\n]*(does not match its code|could not be checked for drift)$.*?</sub>`)
 )
 
 // ReadDescription finds the marker anywhere. The last counts, since a plan may quote anything.

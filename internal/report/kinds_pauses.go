@@ -6,6 +6,8 @@ const (
 	AfterDirectPush  Kind = "after-direct-push"
 	AwaitsApprovals  Kind = "awaits-approvals"
 	UpstreamPaused   Kind = "upstream-paused"
+	UpstreamStuck    Kind = "upstream-stuck"
+	PartOfPlan       Kind = "part-of-plan"
 	TwoSteps         Kind = "two-steps"
 	Targeted         Kind = "targeted"
 	TargetedRest     Kind = "targeted-rest"

@@ -9,6 +9,7 @@ const (
 	ResolveBlocks  Step = "resolve-blocks"
 	PlanLater      Step = "plan-later"
 	PlanAgain      Step = "plan-again"
+	AsPlanComment  Step = "as-plan-comment"
 	MergeOnly      Step = "merge-only"
 	MergeToApply   Step = "merge-to-apply"
 	MergeTwoSteps  Step = "merge-two-steps"

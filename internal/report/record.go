@@ -85,7 +85,7 @@ type room struct{ hashes, parts, orders, sources int }
 
 func (left *room) record(s Stack, at time.Time) Shown {
 	shown := Shown{Digest: s.Digest(), IfSecretsStay: s.digestIfSecretsStay(), Terms: s.Terms, At: at.UTC()}
-	shown.NothingOwn = !s.Any(func(c Change) bool { return c.Source == Source{} && c.Hash != Digest{} })
+	shown.NothingOwn = !s.Any(func(c Change) bool { return !c.Earlier(0) && c.Hash != Digest{} })
 	orders, size := s.orders()
 	if size <= left.orders {
 		shown.Orders, left.orders = orders, left.orders-size

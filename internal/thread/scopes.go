@@ -31,7 +31,7 @@ func (t *Thread) dropUnaskedScopes() {
 		maps.DeleteFunc(p.Record.Stacks, func(stack string, shown report.Shown) bool {
 			return !shown.Scope.IsZero() && t.latest(func(reply Post) bool {
 				r := reply.Request
-				return reply.Trusted && reply.Environment == p.Environment && r != nil && r.Pipeline == p.Record.Pipeline && r.Equal(shown.Scope) &&
+				return reply.Trusted && reply.Environment == p.Environment && r != nil && r.Head == p.Record.Commit && shown.Scope.Within(r.Scope) &&
 					len(command.Command{Stacks: r.Stacks}.Among([]string{stack})) > 0
 			}) == nil
 		})
