@@ -109,6 +109,8 @@ func handleCommand(ctx context.Context, b *bot, c history.Comment) error {
 		answer, err = release(ctx, b, tree, c)
 	case c.Name == command.ForceUnlock:
 		answer, err = forceUnlock(ctx, b, tree, c)
+	case c.Name == command.Keep:
+		return keepDrift(ctx, b, tree, c)
 	case a.planned != "":
 		return startPlan(ctx, b, tree, c, a.planned)
 	default:

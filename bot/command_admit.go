@@ -96,6 +96,8 @@ func authorise(ctx context.Context, b *bot, c history.Comment, branch string) (a
 	switch a.commit = a.tip; {
 	case c.Thread.Issue && c.Name != command.ForceUnlock && (c.Name == command.Release || c.Issue == nil || c.Issue.Environment != b.Env.Environment):
 		return refused(report.Refuse(report.NotHere, "command", c.Name)), nil
+	case c.Name == command.Keep && !c.Thread.Issue:
+		return refused(report.Refuse(report.KeepNotHere)), nil
 	case c.Thread.Issue || c.Name == command.Release || c.Name == command.ForceUnlock:
 		return a, nil
 	}

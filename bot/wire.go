@@ -17,6 +17,7 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
 	"gitlab.com/tofubot/tofubot/internal/history"
 	"gitlab.com/tofubot/tofubot/internal/job"
+	"gitlab.com/tofubot/tofubot/internal/keep"
 	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/openstack"
 	"gitlab.com/tofubot/tofubot/internal/planner"
@@ -108,6 +109,15 @@ func realWorld(ctx context.Context, dir string, stdout, stderr io.Writer) (w sea
 			}
 		}
 		return planner.New(ctx, o)
+	}
+	w.Keep = func(ctx context.Context, s *stack.Stack, all []*stack.Stack, o planner.Options, r keep.Request) (keep.Result, error) {
+		o.Root, o.Stores = repo.Root, stores
+		tool, err := planner.New(ctx, o)
+		if err != nil {
+			return keep.Result{}, err
+		}
+		result, err := tool.Keep(ctx, s, all, r)
+		return result, errors.Join(err, tool.Close())
 	}
 	return w, disk, nil
 }
@@ -206,6 +216,7 @@ func connect(w seam.World, a access) (own, planBot *gitlab.Client, err error) {
 func (b *bot) plannerOptions(t *checkout.Tree, o planner.Options) planner.Options {
 	rules := secret.Rules(t.Settings.Masking)
 	o.Env, o.Settings, o.Secrets, o.Log = b.Env, t.Settings, secret.New(rules, b.world.Credentials(rules)...), b.Stderr
+	o.SeveralEnvironments = len(t.File.EnvironmentsOr(b.Env.Environment)) > 1
 	return o
 }
 

@@ -90,3 +90,9 @@ func forTitle(name string) string {
 	}
 	return string(safe)
 }
+
+// KeptProposal returns the merge request of a /keep. It says nothing of the drift, whose issue may be confidential.
+func KeptProposal(job Job, stack string, issue int64) (title, description string) {
+	w := newWriter(job)
+	return w.say("keep.title", data{"Environment": forTitle(job.Environment), "Stack": forTitle(stack)}), w.say("keep.description", issue)
+}

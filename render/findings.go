@@ -146,13 +146,12 @@ func (w *writer) quotas(stacks []report.Stack) section {
 		rows = append(rows, slices.MaxFunc(same, func(a, b report.Quota) int { return cmp.Compare(a.Peak, b.Peak) }))
 	}
 	slices.SortStableFunc(rows, func(a, b report.Quota) int { return first(a.Exceeded(), b.Exceeded()) })
-	projects := distinct(rows, func(q report.Quota) string { return q.Project })
 	return section{
 		rank: rankSummary, ceiling: tableCeiling, size: len(rows), missing: w.leftOut("quotas", len(rows)),
 		join: func(items []string) string { return w.say("quota.header", nil) + "\n" + strings.Join(items, "\n") },
 		item: func(i int) string {
 			q := rows[i]
-			name := w.say("quota.name", data{"Quota": q, "Several": len(projects) > 1})
+			name := w.say("quota.name", data{"Quota": q})
 			change := w.say("quota.change", data{"Quota": q, "Peaks": q.Peak > max(q.Used, q.Used+q.Change)})
 			return row(name, thousands(q.Used), change, w.say("quota.limit", q))
 		},

@@ -144,15 +144,25 @@ func setScoped(s *sandbox.Sandbox, environment string, v gitlabtest.Variable, pl
 // startBare is a project with the bot's tokens and no other variable.
 func startBare(t *testing.T) *sandbox.Sandbox {
 	s := start(t, sandbox.Options{Bare: true})
+	addTokens(s)
+	return s
+}
+
+func addTokens(s *sandbox.Sandbox) {
 	s.AddJobsBranch()
 	s.SetVariable("TOFUBOT_PLAN_TOKEN", s.PlanBot.Token)
 	s.GitLab.SetVariable(gitlabtest.Variable{Key: "TOFUBOT_TOKEN", Value: s.Bot.Token, Protected: true})
-	return s
 }
 
 // startOnLab is a project with the lab's providers, whose state is in the lab's SeaweedFS.
 func startOnLab(t *testing.T) *sandbox.Sandbox {
-	s := startBare(t)
+	s := start(t, sandbox.Options{Bare: true})
+	connectToLab(t, s)
+	return s
+}
+
+func connectToLab(t *testing.T, s *sandbox.Sandbox) {
+	addTokens(s)
 	s.SetVariable("TF_CLI_CONFIG_FILE", labFile(t, "tofurc"))
 	s.SetVariable("TOFUBOT_STATE_BUCKET", newLabBucket(t))
 	s.SetVariable("AWS_ENDPOINT_URL_S3", labSetting(t, "AWS_ENDPOINT_URL_S3"))
@@ -160,7 +170,6 @@ func startOnLab(t *testing.T) *sandbox.Sandbox {
 	setScoped(s, sandbox.Staging, gitlabtest.Variable{Key: "AWS_ACCESS_KEY_ID"}, labReadKey, labWriteKey)
 	setScoped(s, sandbox.Staging, gitlabtest.Variable{Key: "AWS_SECRET_ACCESS_KEY"}, labReadSecret, labWriteSecret)
 	t.Cleanup(func() { wantHidden(t, s, labReadSecret, labWriteSecret) })
-	return s
 }
 
 func newLabBucket(t *testing.T) string {

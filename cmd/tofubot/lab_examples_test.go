@@ -35,17 +35,19 @@ type operatorCloud struct {
 // newOperatorCloud fills in the example's host files, as its README says. It returns the secrets too.
 func newOperatorCloud(t *testing.T, s *sandbox.Sandbox, project files, environment string, endpoint string, read, write [2]string) (operatorCloud, []string) {
 	c := operatorCloud{loginTo(t, "tofu"), uniqueName()}
-	reader := c.credential(t, "reader")
+	reader := c.credential(t, "reader", "auditor")
 	fill := func(file string, key [2]string) string {
 		return strings.NewReplacer(
 			"https://keystone.staging.example.org:25357/v3", c.auth.IdentityEndpoint, "https://ceph.staging.example.org", endpoint,
-			"PASSWORD", c.auth.Password, "CREDENTIAL-ID", reader.ID, "CREDENTIAL-SECRET", reader.Secret, "ACCESS-KEY", key[0], "SECRET-KEY", key[1],
+			"PASSWORD", c.auth.Password, "CREDENTIAL-ID", reader.ID, "CREDENTIAL-SECRET", reader.Secret, `"test"`, `"`+environment+`"`, "ACCESS-KEY", key[0], "SECRET-KEY", key[1],
 		).Replace(project["host/"+file])
 	}
 	plan, apply := fill("tofu.env", read)+fill("clouds-plan.yaml", read), fill("tofu.env", write)+fill("clouds-apply.yaml", write)
 	if strings.Contains(plan+apply, "example.org") {
 		t.Fatalf("an address does not point to the lab:\n%s%s", plan, apply)
 	}
+	example := map[string]string{"staging": "test/projects/sandbox", "production": "main/projects/shop"}[environment]
+	project["resources/"+environment+"/projects/"+c.generation+".yaml"] = strings.NewReplacer("alice", "member", "bob", "reader").Replace(project["resources/"+example+".yaml"])
 	setScoped(s, environment, gitlabtest.Variable{Key: "TOFU_ENV", File: true}, fill("tofu.env", read), fill("tofu.env", write))
 	setScoped(s, environment, gitlabtest.Variable{Key: "OS_CLIENT_CONFIG_FILE", File: true}, fill("clouds-plan.yaml", read), fill("clouds-apply.yaml", write))
 	setScoped(s, environment, gitlabtest.Variable{Key: "TF_VAR_generation"}, c.generation, c.generation)
@@ -94,7 +96,7 @@ func TestLabExampleCloudOperator(t *testing.T) {
 	mr := s.Open(project)
 	runner.run(mr.Pipeline()).want("PASS tofubot:staging:plan [1/1]", "PASS tofubot:production:plan [1/1]")
 	plans := strings.Join(mr.Plans(), "\n")
-	wantText(t, plans, "Plan for `staging`", "172.20.0.0/24", "Plan for `production`", "172.21.0.0/24", "Shared services in RegionOne")
+	wantText(t, plans, "Plan for `staging`", "172.20.0.0/24", "Plan for `production`", "172.21.0.0/24", "openstack_compute_quotaset_v2.this")
 	wantNoText(t, plans, "Not checked in OpenStack")
 
 	runner.run(mr.Comment(s.Maintainer, "/apply")).want("FAIL tofubot:staging:command", "PASS tofubot:production:command")

@@ -22,6 +22,7 @@ const (
 	Plan        Name = "plan"
 	Release     Name = "release"
 	ForceUnlock Name = "force-unlock"
+	Keep        Name = "keep"
 	Help        Name = "help"
 	// OtherBots stands for a command of Atlantis, or one that people expect and we lack.
 	OtherBots Name = "other"
@@ -32,6 +33,7 @@ var usage = map[Name]string{
 	Plan:        "/plan [-e ENV] [-d STACK]... [--replace ADDRESS]... [--target ADDRESS]...",
 	Release:     "/release [-e ENV] [-d STACK]...",
 	ForceUnlock: "/force-unlock [-e ENV] -d STACK",
+	Keep:        "/keep [ADDRESS]...",
 	Help:        "/help",
 }
 
@@ -42,6 +44,8 @@ type Command struct {
 	Stacks          []string
 	AllowDestroy    bool
 	Replace, Target []string
+	// Addresses are those of a /keep.
+	Addresses []string
 	// Meant is the word of an OtherBots command.
 	Meant string
 	// Mistake says what is wrong with the command, if anything.
@@ -95,6 +99,11 @@ func (c *Command) read(words []string) (mistake string) {
 		isStack, isEnvironment := slices.Contains([]string{"d", "dir", "stack"}, name), slices.Contains([]string{"e", "env", "environment"}, name)
 		isAddress := name == "replace" || name == "target"
 		switch {
+		case !strings.HasPrefix(word, "-") && c.Name == Keep:
+			if mistake := c.addAddress("", word); mistake != "" {
+				return mistake
+			}
+			continue
 		case !strings.HasPrefix(word, "-"):
 			return fmt.Sprintf("%q is not a flag; other text goes on a later line", word)
 		case name == "allow-destroy" && !joined && c.Name == Apply:
@@ -127,6 +136,8 @@ func (c *Command) read(words []string) (mistake string) {
 
 func (c *Command) addAddress(flag, text string) (mistake string) {
 	switch parsed, isResource, ok := address.Parse(text); {
+	case flag == "" && ok:
+		c.Addresses = append(c.Addresses, parsed)
 	case flag == "target" && ok:
 		c.Target = append(c.Target, parsed)
 	case flag == "replace" && isResource:

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"strings"
@@ -45,7 +46,8 @@ func describe(schema *jsonschema.Schema, t reflect.Type) {
 			property := schema.Properties.Value(key)
 			property.Description = field.Tag.Get("help")
 			for value := range strings.FieldsFuncSeq(field.Tag.Get("enum"), func(r rune) bool { return r == ',' }) {
-				property.Enum = append(property.Enum, value)
+				each := cmp.Or(property.Items, property)
+				each.Enum = append(each.Enum, value)
 			}
 			describe(property, field.Type)
 		}

@@ -97,8 +97,12 @@ const (
 
 // OpenStack holds the settings of the cloud checks.
 type OpenStack struct {
-	Checks string `yaml:"checks" enum:"block,warn,off" help:"What a certain failure does. Default: block."`
+	Checks    string   `yaml:"checks" enum:"block,warn,off" help:"What a certain failure does. Default: block."`
+	Unmanaged []string `yaml:"unmanaged" enum:"flavors,networks,projects" help:"Kinds of object of which those that no stack holds are drift."`
 }
+
+// EnvironmentVariable is the input variable that gets the environment's name, in a stack that declares it.
+const EnvironmentVariable = "tofubot_environment"
 
 // Defaults are the settings of a repository with no file.
 func Defaults() Settings {

@@ -47,7 +47,7 @@ func checkShape(node *yaml.Node, t reflect.Type, key, enum string) []string {
 		}
 		var problems []string
 		for _, item := range node.Content {
-			problems = append(problems, checkShape(item, t.Elem(), "each item of "+key, "")...)
+			problems = append(problems, checkShape(item, t.Elem(), "each item of "+key, enum)...)
 		}
 		return problems
 	case enum != "" && !slices.Contains(strings.Split(enum, ","), node.Value):

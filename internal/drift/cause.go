@@ -58,11 +58,13 @@ func OfOrphan(o ledger.Orphan) Check {
 }
 
 // Outlasts reports whether there is drift that an apply does not undo.
-func (c Check) Outlasts() bool { return c.Stack.Has(report.StrayRule) }
+func (c Check) Outlasts() bool { return slices.ContainsFunc(c.Stack.Findings, report.Finding.IsStray) }
 
 // Failed reports whether the check gave no answer.
 func (c Check) Failed() bool {
-	wrongState := func(f report.Finding) bool { return f.Kind == report.LocalState || f.Kind == report.StateMoved }
+	wrongState := func(f report.Finding) bool {
+		return f.Kind == report.LocalState || f.Kind == report.StateMoved || f.Kind == report.CannotSee
+	}
 	return !c.Busy && (!c.Stack.Planned() || slices.ContainsFunc(c.Stack.Blocking(), wrongState))
 }
 
@@ -77,7 +79,7 @@ func (c Check) Causes() []report.Finding {
 		return c.Unapplied
 	}
 	var causes []report.Finding
-	if len(c.Stack.Outside) > 0 && c.Changes() || c.Stack.Has(report.StrayRule) {
+	if len(c.Stack.Outside) > 0 && c.Changes() || c.Outlasts() {
 		causes = append(causes, report.Find(report.Warning, report.ChangedOutside))
 	}
 	if !c.Changes() {
@@ -117,7 +119,7 @@ func (c Check) Fingerprint() string {
 	}
 	parts := []string{sum.String()}
 	for _, f := range c.Stack.Findings {
-		if f.Kind == report.StrayRule {
+		if f.IsStray() {
 			parts = append(parts, f.Args["id"])
 		}
 	}
@@ -157,7 +159,8 @@ func firstError(s report.Stack) string {
 	return ""
 }
 
-// DropOwned removes the stray rules that another stack's state holds after all.
+// DropOwned removes the strays that another stack's state holds after all, or that another has told of.
+// While a stack has no plan, any object of the cloud may be that stack's.
 func DropOwned(checks []Check) {
 	owned := map[string]bool{}
 	for _, c := range checks {
@@ -165,9 +168,22 @@ func DropOwned(checks []Check) {
 			owned[id] = true
 		}
 	}
+	incomplete := slices.ContainsFunc(checks, func(c Check) bool { return !c.Stack.Planned() })
 	for i := range checks {
-		checks[i].Stack.Findings = slices.DeleteFunc(checks[i].Stack.Findings, func(f report.Finding) bool {
-			return f.Kind == report.StrayRule && owned[f.Args["id"]]
+		c := &checks[i]
+		c.Stack.Findings = slices.DeleteFunc(c.Stack.Findings, func(f report.Finding) bool {
+			if !f.IsStray() {
+				return false
+			}
+			defer func() { owned[f.Args["id"]] = true }()
+			return owned[f.Args["id"]]
 		})
+		if incomplete && c.Stack.Has(report.Stray) {
+			c.Busy = c.Busy || !c.Changes()
+			c.Stack.Findings = slices.DeleteFunc(c.Stack.Findings, func(f report.Finding) bool { return f.Kind == report.Stray })
+		}
+		if !c.Outlasts() {
+			c.Stack.Findings = slices.DeleteFunc(c.Stack.Findings, func(f report.Finding) bool { return f.Kind == report.DeclareEnvironment })
+		}
 	}
 }

@@ -36,11 +36,12 @@ type Options struct {
 // Client is safe for concurrent use. Its own methods are about the project and its merge requests.
 type Client struct {
 	*session
-	Comments Comments
-	Issues   Issues
-	CI       CI
-	Admin    Admin
-	Files    Files
+	Comments  Comments
+	Issues    Issues
+	CI        CI
+	Admin     Admin
+	Files     Files
+	Proposals Proposals
 }
 
 // session is what all the parts of a client share.
@@ -96,7 +97,9 @@ func New(o Options) (*Client, error) {
 			// A redirect would carry the token to any host, and turn a POST into a GET that succeeds.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}))
-	return &Client{session: c, Comments: Comments{c}, Issues: Issues{c}, CI: CI{c}, Admin: Admin{c}, Files: Files{c}}, err
+	client := &Client{session: c, Comments: Comments{c}, Issues: Issues{c}, CI: CI{c}, Admin: Admin{c}, Files: Files{c}}
+	client.Proposals = Proposals{client}
+	return client, err
 }
 
 func trusting(caFile string) (*http.Transport, error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
@@ -13,7 +14,7 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
 
-// Faults returns Nova's own reason for each server among the failed addresses. The tool says no more
+// Faults returns the service's own reason for each server and volume among the failed addresses. The tool says no more
 // than "unexpected state 'ERROR'". state is the state after the apply, and may be nil.
 func (in *Inspector) Faults(ctx context.Context, stack Stack, failed []string, state *tfjson.State) []report.Finding {
 	ids := map[string]string{}
@@ -21,20 +22,22 @@ func (in *Inspector) Faults(ctx context.Context, stack Stack, failed []string, s
 		collectIDs(state.Values.RootModule, ids)
 	}
 	return in.survey([]Stack{stack}).run(ctx, func(ctx context.Context, s *survey, n notes) {
-		for _, r := range s.byKind[serverType] {
+		for _, r := range s.resources {
 			id := cmp.Or(ids[r.address], r.before.text("id"))
-			if id == "" || !slices.Contains(failed, r.address) {
+			if id == "" || r.kind != serverType && !r.isVolume() || !slices.Contains(failed, r.address) {
 				continue
 			}
 			at, err := s.locate(ctx, r)
 			message := ""
-			if err == nil {
+			if err == nil && r.isVolume() {
+				message, err = at.volumeFault(ctx, id)
+			} else if err == nil {
 				message, err = at.fault(ctx, id)
 			}
 			if message != "" {
 				n.add(0, report.Find(report.Warning, Fault, "address", r.address).Showing(message))
 			} else if err != nil && !notFound(err) {
-				n.skip(0, "server fault", err)
+				n.skip(0, "fault", err)
 			}
 		}
 	})[0].Findings
@@ -60,4 +63,10 @@ func (s *site) fault(ctx context.Context, id string) (string, error) {
 		err := servers.Get(ctx, client, url.PathEscape(id)).ExtractInto(&server)
 		return server.Fault.Message, err
 	})
+}
+
+// volumeFault reads Cinder's messages, which a member may see too.
+func (s *site) volumeFault(ctx context.Context, id string) (string, error) {
+	messages, err := s.all(ctx, collection{cinder.at("3.5"), "messages?resource_uuid=" + url.QueryEscape(id), "messages"})
+	return strings.Join(idsOf(messages, func(m values) string { return m.text("user_message") }), "\n"), err
 }

@@ -185,7 +185,7 @@ func (s *survey) before(ctx context.Context, at *site, r *resource) *footprint {
 			f.unknown, f.err = []string{rules}, err
 		}
 		for _, rule := range all {
-			if known := s.rules[rule.ID]; known == nil || !known.deletes() {
+			if !slices.ContainsFunc(s.byID[rule.ID], (*resource).deletes) {
 				f.sure[rules]++
 			}
 		}

@@ -31,6 +31,9 @@ func Harm(planJSON []byte) ([]report.Finding, map[string]report.Kind, error) {
 			if r.changes("image_id", "image_name", "personality") {
 				destroys(r, Rebuild)
 			}
+			if r.lostFlavor() {
+				items[FlavorGone] = append(items[FlavorGone], r.address)
+			}
 			if r.resizes() {
 				items[Resize] = append(items[Resize], r.address)
 			}
@@ -44,11 +47,21 @@ func Harm(planJSON []byte) ([]report.Finding, map[string]report.Kind, error) {
 	}
 	var findings []report.Finding
 	for _, kind := range Kinds() {
-		if len(items[kind]) > 0 {
+		if kind == FlavorGone && len(items[kind]) > 0 {
+			findings = append(findings, report.Refuse(kind).Listing(items[kind]).Showing("lifecycle {\n  ignore_changes = [flavor_id, flavor_name]\n}"))
+		} else if len(items[kind]) > 0 {
 			findings = append(findings, report.Find(report.Warning, kind).Listing(items[kind]))
 		}
 	}
 	return findings, destructive, nil
+}
+
+// lostFlavor reports whether a server is replaced because the provider cannot read its flavor, and nobody has asked for that.
+func (r *resource) lostFlavor() bool {
+	return r.creates() && r.deletes() && r.before.text("flavor_name") == "" && r.reason == "replace_because_cannot_update" &&
+		slices.ContainsFunc(r.forcedBy, func(path []any) bool {
+			return slices.Contains(path, any("flavor_name")) || slices.Contains(path, any("flavor_id"))
+		})
 }
 
 func (r *resource) resizes() bool {
@@ -70,7 +83,7 @@ var guardedPorts = []struct {
 
 // exposedPorts names the admin and database ports that a new rule opens to every address.
 func exposedPorts(r *resource) string {
-	deciding := []string{"protocol", "port_range_min", "port_range_max", "remote_ip_prefix", "remote_group_id", "remote_address_group_id"}
+	deciding := ruleFields
 	if r.after.text("direction") != "ingress" || !fromAnywhere(r.after) {
 		return ""
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 // labAs logs in to one of the clouds in the lab's clouds.yaml.
-func labAs(t *testing.T, name string) *site {
+func labAs(t testing.TB, name string) *site {
 	t.Helper()
 	lab := os.Getenv("TOFUBOT_LAB")
 	if lab == "" {
@@ -27,7 +27,7 @@ func labAs(t *testing.T, name string) *site {
 	return siteFor(t, map[string]string{"OS_CLIENT_CONFIG_FILE": filepath.Join(lab, "etc", "clouds.yaml"), "OS_CLOUD": name})
 }
 
-func siteFor(t *testing.T, env map[string]string) *site {
+func siteFor(t testing.TB, env map[string]string) *site {
 	t.Helper()
 	session, err := patient(env).connect(t.Context(), "", Provider{})
 	if err != nil {
@@ -37,7 +37,7 @@ func siteFor(t *testing.T, env map[string]string) *site {
 }
 
 // send makes a request that the product never would, and returns the answer.
-func send(t *testing.T, as *site, api service, method, path string, body any) values {
+func send(t testing.TB, as *site, api service, method, path string, body any) values {
 	t.Helper()
 	client, err := as.open(api)
 	if err != nil {
@@ -61,7 +61,7 @@ type project struct {
 	writer, reader map[string]string
 }
 
-func newProject(t *testing.T, limits map[string]int, asAdmin bool) *project {
+func newProject(t testing.TB, limits map[string]int, asAdmin bool) *project {
 	t.Helper()
 	admin := labAs(t, "admin")
 	p := &project{name: "check-" + strings.ToLower(rand.Text()[:8]), admin: admin}
@@ -104,7 +104,7 @@ type root struct {
 	dir string
 }
 
-func (p *project) newRoot(t *testing.T) *root {
+func (p *project) newRoot(t testing.TB) *root {
 	t.Helper()
 	r := &root{p, t.TempDir()}
 	write(t, filepath.Join(r.dir, "versions.tf"), `
@@ -119,7 +119,7 @@ variable "project" { default = "`+p.name+`" }
 	return r
 }
 
-func (r *root) run(t *testing.T, credentials map[string]string, args ...string) (string, error) {
+func (r *root) run(t testing.TB, credentials map[string]string, args ...string) (string, error) {
 	t.Helper()
 	env := map[string]string{"HOME": r.dir, "TF_CLI_CONFIG_FILE": filepath.Join(os.Getenv("TOFUBOT_LAB"), "etc", "tofurc"), "GOGC": "400"}
 	maps.Copy(env, credentials)
@@ -132,7 +132,7 @@ func (r *root) run(t *testing.T, credentials map[string]string, args ...string) 
 	return string(bytes.TrimSpace(output)), err
 }
 
-func (r *root) must(t *testing.T, credentials map[string]string, args ...string) string {
+func (r *root) must(t testing.TB, credentials map[string]string, args ...string) string {
 	t.Helper()
 	output, err := r.run(t, credentials, args...)
 	if err != nil {
@@ -141,7 +141,7 @@ func (r *root) must(t *testing.T, credentials map[string]string, args ...string)
 	return output
 }
 
-func (r *root) plan(t *testing.T, code string) Stack {
+func (r *root) plan(t testing.TB, code string) Stack {
 	t.Helper()
 	write(t, filepath.Join(r.dir, "main.tf"), code)
 	r.must(t, r.reader, "plan", "-out=plan")
@@ -149,7 +149,7 @@ func (r *root) plan(t *testing.T, code string) Stack {
 }
 
 // apply applies the last plan, and checks that it fails with this text in its error, or else succeeds.
-func (r *root) apply(t *testing.T, fails string) {
+func (r *root) apply(t testing.TB, fails string) {
 	t.Helper()
 	output, err := r.run(t, r.writer, "apply", "plan")
 	if (err != nil) != (fails != "") || !strings.Contains(strings.Join(strings.Fields(output), " "), fails) {
@@ -157,13 +157,13 @@ func (r *root) apply(t *testing.T, fails string) {
 	}
 }
 
-func (r *root) build(t *testing.T, code string) {
+func (r *root) build(t testing.TB, code string) {
 	t.Helper()
 	write(t, filepath.Join(r.dir, "main.tf"), code)
 	r.must(t, r.writer, "apply", "-auto-approve")
 }
 
-func (r *root) state(t *testing.T) (state *tfjson.State, ids map[string]string) {
+func (r *root) state(t testing.TB) (state *tfjson.State, ids map[string]string) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(r.must(t, nil, "show", "-json")), &state); err != nil {
 		t.Fatal(err)

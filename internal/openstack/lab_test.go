@@ -30,6 +30,8 @@ func TestLabProjects(t *testing.T) {
 	start("server-actions", serverActions)
 	start("stray-rules", strayRules)
 	start("fault", fault)
+	start("volume-fault", volumeFault)
+	start("leftovers", leftovers)
 	start("image-change", imageChange)
 	start("stacks-together", stacksTogether)
 	for _, s := range scenarios() {
@@ -80,6 +82,35 @@ func fault(t *testing.T) {
 	taped(t, "fault", r.writer, recording, func(in *Inspector) {
 		verifyFault(t, in.Faults(t.Context(), given, []string{serverA}, recording.State))
 	})
+}
+
+func volumeFault(t *testing.T) {
+	r := newProject(t, nil, false).newRoot(t)
+	send(t, r.admin, cinder, "POST", "types", values{"volume_type": values{"name": r.name, "extra_specs": values{"volume_backend_name": "none"}}})
+	given := r.plan(t, block("blockstorage_volume_v3", "v", "size = 1", "volume_type = var.project"))
+	r.apply(t, "error")
+	state, _ := r.state(t)
+	found := patient(r.writer).Faults(t.Context(), given, []string{"openstack_blockstorage_volume_v3.v"}, state)
+	if len(found) != 1 || !strings.Contains(found[0].Detail, "Could not find any available weighted backend") {
+		t.Errorf("the faults are %+v", found)
+	}
+}
+
+func leftovers(t *testing.T) {
+	r, tenant := newProject(t, nil, true).newRoot(t), newProject(t, nil, false)
+	code := block("identity_project_v3", "p", `name = "${var.project}-managed"`)
+	r.build(t, code)
+	send(t, siteFor(t, tenant.writer), cinder, "POST", "volumes", values{"volume": values{"name": tenant.name, "size": 1}})
+	in, stacks := patient(r.writer), []Stack{r.plan(t, code)}
+	in.Unmanaged = []string{"projects"}
+	said := func() string { return strings.Join(summarise(in.Drift(t.Context(), stacks)[0].Findings), "\n") }
+	if got := said(); !strings.Contains(got, "name="+tenant.name+" what=project") || strings.Contains(got, r.name) {
+		t.Errorf("with the project there:\n%s", got)
+	}
+	send(t, r.admin, keystone, "DELETE", "projects/"+tenant.id, nil)
+	if got := said(); !strings.Contains(got, "name=volume "+tenant.name) {
+		t.Errorf("with the project deleted:\n%s", got)
+	}
 }
 
 // secondImage uploads an image that only the project sees.

@@ -22,7 +22,7 @@ var (
 		"image", "openstack_images_image_v2", "image_id",
 		[]string{"openstack_images_image_access_v2", "openstack_images_image_access_accept_v2"}, (*site).findImages,
 	}
-	networkSort = &sort{"network", "openstack_networking_network_v2", "", []string{"openstack_networking_rbac_policy_v2"}, (*site).findNetworks}
+	networkSort = &sort{"network", networkType, "", []string{"openstack_networking_rbac_policy_v2"}, (*site).findNetworks}
 	keypairSort = &sort{"keypair", keyType, "", nil, (*site).findKeypairs}
 	groupSort   = &sort{"security group", groupType, "", nil, (*site).findGroups}
 )

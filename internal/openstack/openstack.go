@@ -9,6 +9,8 @@ type Stack struct {
 	Path string
 	Dir  string // where the provider runs, and looks for files
 	Plan []byte // from show -json
+	// Environment is set where the code may serve others too.
+	Environment string
 	// Providers are the provider blocks, by key: "openstack", "openstack.alias", "module.x:openstack".
 	Providers map[string]Provider
 }
@@ -24,9 +26,15 @@ type Result struct {
 	Findings []report.Finding
 	// Quotas count all the stacks that were checked together, so stacks of one project share rows.
 	Quotas []report.Quota
-	// Owns lists the ids of the security group rules in the stack's state.
+	// Owns lists the ids in the stack's state that another might take for strays.
 	Owns []string
+	// Names holds those of the projects, users and roles in its changes, by id.
+	Names map[string]string
+	Live  []Live
 }
+
+// Live is the value that an argument has in the cloud, where the plan shows a creation.
+type Live struct{ Address, Argument, Value string }
 
 // The findings. Their wording is in templates/openstack.md.tmpl.
 const (
@@ -34,6 +42,17 @@ const (
 	Resize         report.Kind = "openstack-resize"
 	VolumeReplaced report.Kind = "openstack-volume-replaced"
 	OpenPort       report.Kind = "openstack-open-port"
+
+	FlavorGone report.Kind = "openstack-flavor-gone"
+
+	InUse        report.Kind = "openstack-in-use"
+	HasPorts     report.Kind = "openstack-has-ports"
+	ProjectHolds report.Kind = "openstack-project-holds"
+	Exists       report.Kind = "openstack-exists"
+	BelowUse     report.Kind = "openstack-below-use"
+	CannotResize report.Kind = "openstack-cannot-resize"
+	GrantsAdmin  report.Kind = "openstack-grants-admin"
+	Unseen                   = report.CannotSee
 
 	BlockOverridden report.Kind = "openstack-block-overridden"
 
@@ -56,8 +75,9 @@ const (
 // Kinds lists every finding of this package.
 func Kinds() []report.Kind {
 	return []report.Kind{
-		Rebuild, Resize, VolumeReplaced, OpenPort, BlockOverridden,
+		Rebuild, Resize, VolumeReplaced, OpenPort, FlavorGone, BlockOverridden,
+		InUse, HasPorts, ProjectHolds, Exists, BelowUse, CannotResize, GrantsAdmin, Unseen,
 		OverQuota, MayExceedQuota, NotCounted, Missing, NameTwice, NoRoom, Unchecked,
-		Fault, StrayRule, StrayRulesUnchecked, ServerAction, ServicesDown,
+		Fault, StrayRule, report.Stray, report.DeclareEnvironment, StrayRulesUnchecked, ServerAction, ServicesDown,
 	}
 }

@@ -7,11 +7,13 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"gitlab.com/tofubot/tofubot/internal/address"
+	"gitlab.com/tofubot/tofubot/internal/config"
 )
 
 const (
@@ -20,6 +22,11 @@ const (
 	keyType    = "openstack_compute_keypair_v2"
 	groupType  = "openstack_networking_secgroup_v2"
 	ruleType   = "openstack_networking_secgroup_rule_v2"
+
+	networkType = "openstack_networking_network_v2"
+	subnetType  = "openstack_networking_subnet_v2"
+	projectType = "openstack_identity_project_v3"
+	userType    = "openstack_identity_user_v3"
 )
 
 var openstackType = regexp.MustCompile(`"type"\s*:\s*"openstack_`)
@@ -36,7 +43,7 @@ func (v values) text(name string) string {
 }
 
 func (v values) number(name string) int {
-	n, _ := v[name].(float64)
+	n, _ := strconv.ParseFloat(fmt.Sprint(v[name]), 64) // gophercloud gives a json.Number
 	return int(n)
 }
 
@@ -84,6 +91,8 @@ type plan struct {
 	configured map[string]bool
 	// runsCommands is set where a local-exec provisioner will run, which may do anything to the cloud.
 	runsCommands bool
+	// knowsEnvironment is set if the root declares the variable for that.
+	knowsEnvironment bool
 }
 
 // resource is a managed OpenStack object, and what the plan does to it.
@@ -95,13 +104,17 @@ type resource struct {
 	actions                tfjson.Actions
 	before, after, unknown values
 	expressions            values // nil where the plan has no configuration for it
+	reason                 string
+	forcedBy               [][]any
 	remembered             values // the state before the refresh, where that found a difference
 }
 
 type rawChange struct {
 	Address, Mode, Type, Name, Deposed string
 	Module                             string `json:"module_address"`
+	Reason                             string `json:"action_reason"`
 	Change                             struct {
+		ForcedBy      [][]any `json:"replace_paths"`
 		Actions       tfjson.Actions
 		Before, After values
 		Unknown       any `json:"after_unknown"`
@@ -110,6 +123,7 @@ type rawChange struct {
 
 type rawModule struct {
 	Resources []rawBlock
+	Variables map[string]struct{}
 	Calls     map[string]struct{ Module rawModule } `json:"module_calls"`
 }
 
@@ -144,6 +158,7 @@ func parsePlan(data []byte) (*plan, error) {
 		return nil, fmt.Errorf("read the plan's JSON: %w", err)
 	}
 	p := &plan{configured: map[string]bool{}}
+	_, p.knowsEnvironment = raw.Configuration.Root.Variables[config.EnvironmentVariable]
 	for key, provider := range raw.Configuration.Providers {
 		p.configured[key] = len(provider.Expressions) > 0
 	}
@@ -168,12 +183,13 @@ func parsePlan(data []byte) (*plan, error) {
 		p.resources = append(p.resources, &resource{
 			block: block.Address, address: c.Address, module: c.Module, kind: c.Type, provider: block.Provider,
 			actions: c.Change.Actions, before: c.Change.Before, after: c.Change.After, unknown: unknown,
-			expressions: block.Expressions, remembered: remembered[c.Address+c.Deposed],
+			expressions: block.Expressions, remembered: remembered[c.Address+c.Deposed], reason: c.Reason, forcedBy: c.Change.ForcedBy,
 		})
 	}
 	return p, nil
 }
 
+func (r *resource) id() string    { return r.before.text("id") }
 func (r *resource) creates() bool { return slices.Contains(r.actions, tfjson.ActionCreate) }
 func (r *resource) deletes() bool { return slices.Contains(r.actions, tfjson.ActionDelete) }
 func (r *resource) updates() bool { return r.actions.Update() }

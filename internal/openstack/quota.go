@@ -34,8 +34,15 @@ func checkQuotas(ctx context.Context, s *survey, n notes) {
 			b.enter(ctx, r)
 		}
 	}
-	for _, a := range b.accounts {
+	sideBySide(b.accounts, func(a *account) {
 		a.addDefaultGroup(ctx)
+		for quota := range a.steps {
+			if a.matters(quota) {
+				_, _ = a.site.usage(ctx, a.project, quota) // the answer is kept
+			}
+		}
+	})
+	for _, a := range b.accounts {
 		for _, quota := range allQuotas {
 			b.judge(ctx, a, quota)
 		}
@@ -134,9 +141,18 @@ func (a *account) addDefaultGroup(ctx context.Context) {
 	a.book(rules, step{stack: first[0].stack, likely: len(defaults)})
 }
 
+// matters leaves out another user's keypairs, and another project's quota that does not move: there may be hundreds of those.
+func (a *account) matters(quota string) bool {
+	if a.user != "" {
+		return len(a.steps[quota]) > 0 && a.user == a.site.token.User.ID
+	}
+	t := add(a.steps[quota])
+	return len(a.steps[quota]) > 0 && (a.project == a.site.token.Project.ID || t.change != 0 || t.most > 0)
+}
+
 func (b *books) judge(ctx context.Context, a *account, quota string) {
 	steps := a.steps[quota]
-	if len(steps) == 0 || a.user != "" && a.user != a.site.token.User.ID {
+	if !a.matters(quota) {
 		return
 	}
 	takers := map[int]bool{}
@@ -145,7 +161,7 @@ func (b *books) judge(ctx context.Context, a *account, quota string) {
 	}
 	now, err := a.site.usage(ctx, a.project, quota)
 	t := add(steps)
-	row := report.Quota{Project: a.label(), Resource: quota, Used: now.used, Change: t.change, Peak: now.used + t.most, Limit: now.limit}
+	row := report.Quota{Project: a.label(ctx), Resource: quota, Used: now.used, Change: t.change, Peak: now.used + t.most, Limit: now.limit}
 	certain := now.limit >= 0 && t.asks && now.used+t.least > now.limit
 	doubt := ""
 	if err == nil && (certain || row.Exceeded()) {
@@ -156,7 +172,9 @@ func (b *books) judge(ctx context.Context, a *account, quota string) {
 			b.notes.skip(stack, "quota", err)
 			continue
 		}
-		b.notes[stack].Quotas = append(b.notes[stack].Quotas, row)
+		if t.change != 0 || t.most > 0 || certain {
+			b.notes[stack].Quotas = append(b.notes[stack].Quotas, row)
+		}
 		facts := []any{"project", row.Project, "resource", quota, "used", row.Used, "limit", row.Limit, "stacks", len(takers)}
 		switch {
 		case !takes:
@@ -190,12 +208,10 @@ func (b *books) doubt(ctx context.Context, a *account, quota string, limit int) 
 	return ""
 }
 
-func (a *account) label() string {
-	label := a.project
-	if own := a.site.token.Project; own.ID == a.project {
-		label = own.Name
-	} else if a.user != "" {
-		label = a.site.token.User.Name
+func (a *account) label(ctx context.Context) string {
+	label := a.site.token.User.Name
+	if a.user == "" {
+		label = a.site.projectName(ctx, a.project)
 	}
 	if regions := a.site.regions(); len(regions) > 1 {
 		label += " (" + cmp.Or(a.site.region, regions[0]) + ")"

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/hcl/v2/hclwrite"
+
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
 
@@ -132,11 +134,15 @@ func TestProjectsMayEachMakeAGroupOfOneName(t *testing.T) {
 	expect(t, summarise(one.inspector().Check(t.Context(), stacks)[0].Findings, Unchecked))
 }
 
-func TestImportBlockOfAGroupInAModule(t *testing.T) {
-	group := &resource{address: `module.net["a"].` + groupType + ".g", module: `module.net["a"]`, provider: "openstack.east", after: values{}}
-	got := strings.Join(strings.Fields(importBlock(group, rule{ID: "1", SecGroupID: "abc"})), " ")
-	if !strings.Contains(got, `provider = openstack.east security_group_id = "abc"`) {
-		t.Error(got)
+func TestAnImportBlockOfSharedCodeActsInOneEnvironment(t *testing.T) {
+	group := &resource{kind: groupType, address: `module.net["a"].` + groupType + ".g", module: `module.net["a"]`, provider: "openstack.east", after: values{}}
+	s, n := &survey{stacks: []Stack{{Environment: "test"}}, plans: []*plan{{}}}, make(notes, 1)
+	s.stray(n, group, report.Find(report.Warning, StrayRule, "rule", "any"), ruleType, "1", "1", func(body *hclwrite.Body) { fillRule(body, group, rule{SecGroupID: "abc"}) })
+	got := strings.Join(strings.Fields(n[0].Findings[0].Detail+n[0].Findings[1].Detail), " ")
+	for _, want := range []string{`for_each = var.tofubot_environment == "test" ? [1] : []`, `? 1 : 0 provider = openstack.east security_group_id = "abc"`, `variable "tofubot_environment"`} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is missing from %s", want, got)
+		}
 	}
 }
 

@@ -147,7 +147,7 @@ func quotaScenarios() []scenario {
 		}},
 		{name: "server-ports", limits: map[string]int{"port": 1}, stages: []stage{
 			{name: "at-limit", code: network + server("a", onNetwork), row: "ports 0+1 peak 1 of 1"},
-			{name: "replace", code: network + server("a", onNetwork, `user_data = "2"`), row: "ports 1+0 peak 1 of 1"},
+			{name: "replace", code: network + server("a", onNetwork, `user_data = "2"`)},
 			{
 				name: "one-over", code: network + server("a", onNetwork, `user_data = "2"`) + server("b", onNetwork),
 				want: over(ports, 2, 1), fails: "number of ports exceeded",
@@ -170,7 +170,7 @@ func quotaScenarios() []scenario {
 		{name: "peak-short", limits: map[string]int{"instances": 1}, stages: []stage{
 			{code: server("a")},
 			{name: "one-over", code: server("a", createFirst, `user_data = "2"`), want: over(instances, 2, 1), fails: "Quota exceeded for instances"},
-			{name: "destroy-first", code: server("a", `user_data = "2"`), row: "instances 1+0 peak 1 of 1"},
+			{name: "destroy-first", code: server("a", `user_data = "2"`)},
 		}},
 		{name: "admin-interface", admin: true, limits: map[string]int{"network": 1}, stages: []stage{
 			{name: "at-limit", code: network + server("a", onNetwork), row: "networks 0+1 peak 1 of 1"},
@@ -263,7 +263,22 @@ func nameScenarios() []scenario {
 }
 
 func scenarios() []scenario {
-	return slices.Concat(quotaScenarios(), referenceScenarios(), nameScenarios())
+	return slices.Concat(quotaScenarios(), referenceScenarios(), nameScenarios(), []scenario{resizeScenario()})
+}
+
+func resizeScenario() scenario {
+	attached := func(size int, online bool) string {
+		return server("a") + block("blockstorage_volume_v3", "v", fmt.Sprint("size = ", size), fmt.Sprint("enable_online_resize = ", online)) +
+			block("compute_volume_attach_v2", "v", "instance_id = "+serverA+".id", "volume_id = openstack_blockstorage_volume_v3.v.id")
+	}
+	blocked := func(shrinks bool) []string {
+		return []string{fmt.Sprintf("blocking cannot-resize shrinks=%t [openstack_blockstorage_volume_v3.v]", shrinks)}
+	}
+	return scenario{name: "volume-resize", stages: []stage{
+		{code: attached(2, false)},
+		{name: "shrunk", code: attached(1, true), want: blocked(true), fails: "must be greater than current size"},
+		{name: "attached", code: attached(3, false), want: blocked(false), fails: "enable_online_resize"},
+	}}
 }
 
 // summarise gives a line for each finding, without what differs from one lab to the next.
@@ -275,7 +290,7 @@ func summarise(findings []report.Finding, leaveOut ...report.Kind) []string {
 		}
 		line := string(f.Level) + " " + strings.TrimPrefix(string(f.Kind), "openstack-")
 		for _, name := range slices.Sorted(maps.Keys(f.Args)) {
-			if value := f.Args[name]; value != "" && !slices.Contains([]string{"project", "used", "stacks", "flavor", "id", "time", "user"}, name) {
+			if value := f.Args[name]; value != "" && !slices.Contains([]string{"project", "used", "stacks", "flavor", "id", "time", "user"}, name) && !strings.Contains(value, ".by_hand_") {
 				line += " " + name + "=" + value
 			}
 		}

@@ -28,6 +28,9 @@ const (
 
 // Inspector runs the checks. It logs in once for each set of credentials, and is safe for concurrent use.
 type Inspector struct {
+	// Unmanaged is the setting openstack.unmanaged.
+	Unmanaged []string
+
 	getenv  func(string) string
 	timeout time.Duration
 
@@ -46,10 +49,13 @@ type session struct {
 	credentials
 	client *gophercloud.ProviderClient
 	token  struct {
-		Project, User struct{ ID, Name string }
-		Roles         []struct{ Name string }
-		Catalog       []tokens.CatalogEntry
-		Application   *struct{} `json:"application_credential"`
+		Project, User struct {
+			ID, Name string
+			Domain   struct{ ID string }
+		}
+		Roles       []struct{ Name string }
+		Catalog     []tokens.CatalogEntry
+		Application *struct{} `json:"application_credential"`
 	}
 }
 

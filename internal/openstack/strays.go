@@ -3,21 +3,15 @@ package openstack
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
-	secgroups "github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 	secrules "github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
-	"github.com/zclconf/go-cty/cty"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
@@ -27,40 +21,70 @@ type rule = secrules.SecGroupRule
 // ownGroup stands in a default rule for the group that gets the rule.
 const ownGroup = "PARENT"
 
+var ruleFields = []string{"protocol", "port_range_min", "port_range_max", "remote_ip_prefix", "remote_group_id", "remote_address_group_id"}
+
+// ruleOf reads one of Neutron's or of a plan's, which have the same names.
+func ruleOf(v values) rule {
+	r := rule{
+		ID: v.text("id"), SecGroupID: v.text("security_group_id"), Direction: v.text("direction"), EtherType: v.text("ethertype"),
+		Protocol: v.text("protocol"), PortRangeMin: v.number("port_range_min"), PortRangeMax: v.number("port_range_max"), Description: v.text("description"),
+		RemoteIPPrefix: v.text("remote_ip_prefix"), RemoteGroupID: v.text("remote_group_id"), RemoteAddressGroupID: v.text("remote_address_group_id"),
+	}
+	r.CreatedAt, _ = time.Parse(time.RFC3339, v.text("created_at"))
+	return r
+}
+
+// groupOf is the id of a security group, or of a rule's.
+func groupOf(r *resource) string { return cmp.Or(r.before.text("security_group_id"), r.id()) }
+
+// findStrayRules looks into each group that a state holds, or holds a rule of.
 func findStrayRules(ctx context.Context, s *survey, n notes) {
-	for _, group := range s.byKind[groupType] {
-		if group.before == nil {
-			continue
-		}
-		strays, err := s.strays(ctx, group)
-		if err != nil {
-			n.add(group.stack, report.Find(report.Note, StrayRulesUnchecked, "reason", err))
-		}
-		for _, stray := range strays {
-			n.add(group.stack, report.Find(report.Warning, StrayRule, "id", stray.ID, "group", group.address, "rule", describe(stray)).
-				Showing(importBlock(group, stray)))
+	seen := map[string]bool{}
+	first := func(r *resource) bool {
+		defer func() { seen[groupOf(r)] = true }()
+		return r.exists() && !seen[groupOf(r)]
+	}
+	for _, g := range s.bySite(ctx, n, "rules", first, groupType, ruleType) {
+		strays, err := s.strays(ctx, g)
+		for _, r := range g.resources {
+			if err != nil {
+				n.add(r.stack, report.Find(report.Note, StrayRulesUnchecked, "reason", err))
+			}
+			for _, stray := range strays[groupOf(r)] {
+				f := report.Find(report.Warning, StrayRule, "group", r.address, "rule", describe(stray))
+				if r.kind == ruleType {
+					f.Args["project"] = g.projectName(ctx, projectOf(r.before))
+				}
+				s.stray(n, r, f, ruleType, stray.ID[:min(8, len(stray.ID))], stray.ID, func(body *hclwrite.Body) { fillRule(body, r, stray) })
+			}
 		}
 	}
 }
 
-func (s *survey) strays(ctx context.Context, group *resource) ([]rule, error) {
-	if len(s.unread) > 0 {
-		return nil, errors.New("the plan of a stack that may hold them could not be read")
-	}
-	at, err := s.siteBefore(ctx, group)
+// strays returns them by group.
+func (s *survey) strays(ctx context.Context, g siteGroup) (map[string][]rule, error) {
+	ids, strays := g.texts(groupOf), map[string][]rule{}
+	all, err := g.all(ctx, allRules.where("security_group_id", ids))
 	if err != nil {
 		return nil, err
 	}
-	all, err := at.rulesOf(ctx, group.before.text("id"))
+	for _, v := range all {
+		if r := ruleOf(v); s.byID[r.ID] == nil {
+			strays[r.SecGroupID] = append(strays[r.SecGroupID], r)
+		}
+	}
+	groups, err := g.all(ctx, allGroups.where("id", ids))
+	for i := 0; i < len(groups) && err == nil; i++ {
+		id := groups[i].text("id")
+		slices.SortFunc(strays[id], func(a, b rule) int { return cmp.Compare(a.ID, b.ID) })
+		if !slices.ContainsFunc(s.byID[id], func(r *resource) bool { return r.before.flag("delete_default_rules") }) {
+			strays[id], err = g.withoutDefaults(ctx, groups[i], strays[id])
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	strays := slices.DeleteFunc(slices.Clone(all), func(r rule) bool { return s.rules[r.ID] != nil })
-	slices.SortFunc(strays, func(a, b rule) int { return cmp.Compare(a.ID, b.ID) })
-	if group.before.flag("delete_default_rules") {
-		return strays, nil
-	}
-	return at.withoutDefaults(ctx, group.before, strays)
+	return strays, nil
 }
 
 // withoutDefaults drops the rules that Neutron gave the group. It copies its template once, when it makes a
@@ -70,20 +94,12 @@ func (s *site) withoutDefaults(ctx context.Context, group values, rules []rule) 
 	if err != nil {
 		return nil, err
 	}
-	rules = slices.DeleteFunc(rules, func(r rule) bool {
-		return slices.ContainsFunc(template, func(d rule) bool { return describe(d) == describe(r) })
-	})
-	if len(rules) == 0 {
-		return nil, nil
-	}
-	made, err := ask(s, neutron, "group "+group.text("id"), func(client *gophercloud.ServiceClient) (*secgroups.SecGroup, error) {
-		return secgroups.Get(ctx, client, url.PathEscape(group.text("id"))).Extract()
-	})
-	if err != nil {
-		return nil, err
-	}
-	// Times are in whole seconds, so those of one request can differ by one.
-	return slices.DeleteFunc(rules, func(r rule) bool { return !r.CreatedAt.IsZero() && r.CreatedAt.Sub(made.CreatedAt) <= time.Second }), nil
+	made, _ := time.Parse(time.RFC3339, group.text("created_at"))
+	return slices.DeleteFunc(rules, func(r rule) bool {
+		// Times are in whole seconds, so those of one request can differ by one.
+		withGroup := !r.CreatedAt.IsZero() && r.CreatedAt.Sub(made) <= time.Second
+		return withGroup || slices.ContainsFunc(template, func(d rule) bool { return describe(d) == describe(r) })
+	}), nil
 }
 
 func (s *site) rulesOf(ctx context.Context, group string) ([]rule, error) {
@@ -139,45 +155,15 @@ func describe(r rule) string {
 	return strings.Join(append(words, "from", remote), " ")
 }
 
-// importBlock is the code that adopts a rule, for the root module.
-func importBlock(group *resource, r rule) string {
-	name := "by_hand_" + strings.Map(func(c rune) rune {
-		if c >= '0' && c <= '9' || c >= 'a' && c <= 'f' {
-			return c
-		}
-		return -1
-	}, r.ID[:min(8, len(r.ID))])
-	file := hclwrite.NewEmptyFile()
-	imported := file.Body().AppendNewBlock("import", nil).Body()
-	setReference(imported, "to", ruleType+"."+name)
-	imported.SetAttributeValue("id", cty.StringVal(r.ID))
-	file.Body().AppendNewline()
-	body := file.Body().AppendNewBlock("resource", []string{ruleType, name}).Body()
-	if group.provider != "openstack" && !strings.Contains(group.provider, ":") {
-		setReference(body, "provider", group.provider)
+// fillRule writes a rule's arguments, for the root module. near is its group, or another rule of that.
+func fillRule(body *hclwrite.Body, near *resource, r rule) {
+	if setTexts(body, "security_group_id", r.SecGroupID); near.kind == groupType && near.module == "" && near.after != nil {
+		setCode(body, "security_group_id", near.address+".id")
 	}
-	if group.module != "" || group.after == nil || !setReference(body, "security_group_id", group.address+".id") {
-		body.SetAttributeValue("security_group_id", cty.StringVal(r.SecGroupID))
-	}
-	for _, attribute := range [][2]string{
-		{"direction", r.Direction}, {"ethertype", r.EtherType}, {"protocol", r.Protocol}, {"remote_ip_prefix", r.RemoteIPPrefix},
-		{"remote_group_id", r.RemoteGroupID}, {"remote_address_group_id", r.RemoteAddressGroupID}, {"description", r.Description},
-	} {
-		if attribute[1] != "" {
-			body.SetAttributeValue(attribute[0], cty.StringVal(attribute[1]))
-		}
-	}
+	setTexts(body, "direction", r.Direction, "ethertype", r.EtherType, "protocol", r.Protocol, "remote_ip_prefix", r.RemoteIPPrefix,
+		"remote_group_id", r.RemoteGroupID, "remote_address_group_id", r.RemoteAddressGroupID, "description", r.Description)
 	if r.PortRangeMin != 0 || r.PortRangeMax != 0 {
-		body.SetAttributeValue("port_range_min", cty.NumberIntVal(int64(r.PortRangeMin)))
-		body.SetAttributeValue("port_range_max", cty.NumberIntVal(int64(r.PortRangeMax)))
+		setNumber(body, "port_range_min", r.PortRangeMin)
+		setNumber(body, "port_range_max", r.PortRangeMax)
 	}
-	return strings.TrimSpace(string(hclwrite.Format(file.Bytes())))
-}
-
-func setReference(body *hclwrite.Body, name, address string) bool {
-	traversal, problems := hclsyntax.ParseTraversalAbs([]byte(address), "", hcl.InitialPos)
-	if !problems.HasErrors() {
-		body.SetAttributeTraversal(name, traversal)
-	}
-	return !problems.HasErrors()
 }

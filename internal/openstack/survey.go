@@ -16,12 +16,18 @@ import (
 // Check compares the plans, taken together, with the cloud as it is now. It returns a result for each
 // stack, in order. Only a failure that is certain is blocking.
 func (in *Inspector) Check(ctx context.Context, stacks []Stack) []Result {
-	return in.survey(stacks).run(ctx, checkQuotas, checkReferences, checkNames, checkRoom)
+	return in.survey(stacks).run(ctx, checkSight, checkUsers, checkExisting, checkQuotaSets, checkVolumes, checkGrants,
+		checkQuotas, checkReferences, checkNames, checkRoom, findNames)
 }
 
-// Drift looks for what no plan shows. A rule counts as a stray only if none of these stacks holds it.
+// Drift looks for what no plan shows. An object counts as a stray only if none of these stacks holds it.
 func (in *Inspector) Drift(ctx context.Context, stacks []Stack) []Result {
-	return in.survey(stacks).run(ctx, findStrayRules, findServerActions, findServicesDown)
+	s := in.survey(stacks)
+	checks := []func(context.Context, *survey, notes){checkSight, findServerActions, findServicesDown, findNames}
+	if len(s.unread) == 0 {
+		checks = append(checks, findStrayRules, findStrayAssignments, findUnmanaged)
+	}
+	return s.run(ctx, checks...)
 }
 
 // survey is one look at the clouds of some stacks.
@@ -32,13 +38,13 @@ type survey struct {
 	unread    map[int]error // the stacks whose plan could not be read
 	resources []*resource
 	byKind    map[string][]*resource
-	rules     map[string]*resource // the security group rules in any state, by id
+	byID      map[string][]*resource // what any state holds
 	sessions  memo
 	sites     memo
 }
 
 func (in *Inspector) survey(stacks []Stack) *survey {
-	s := &survey{Inspector: in, stacks: stacks, unread: map[int]error{}, byKind: map[string][]*resource{}, rules: map[string]*resource{}}
+	s := &survey{Inspector: in, stacks: stacks, unread: map[int]error{}, byKind: map[string][]*resource{}, byID: map[string][]*resource{}}
 	for i, stack := range stacks {
 		p := &plan{}
 		if Uses(stack.Plan) {
@@ -50,8 +56,8 @@ func (in *Inspector) survey(stacks []Stack) *survey {
 		}
 		for _, r := range p.resources {
 			r.stack = i
-			if r.kind == ruleType && r.before != nil {
-				s.rules[r.before.text("id")] = r
+			if r.id() != "" {
+				s.byID[r.id()] = append(s.byID[r.id()], r)
 			}
 			s.byKind[r.kind] = append(s.byKind[r.kind], r)
 		}
@@ -78,14 +84,18 @@ func (s *survey) run(ctx context.Context, checks ...func(context.Context, *surve
 		}
 		for _, n := range said {
 			all[stack].Quotas = append(all[stack].Quotas, n[stack].Quotas...)
+			all[stack].Live = append(all[stack].Live, n[stack].Live...)
+			for id, name := range n[stack].Names {
+				all[stack].name(id, name)
+			}
 			for _, f := range n[stack].Findings {
 				all.add(stack, f)
 			}
 		}
 	}
 	for _, r := range s.resources {
-		if id := r.before.text("id"); r.kind == ruleType && id != "" {
-			all[r.stack].Owns = append(all[r.stack].Owns, id)
+		if r.exists() && (slices.Contains(assignmentTypes, r.kind) || slices.Contains([]string{ruleType, flavorType, networkType, projectType}, r.kind)) {
+			all[r.stack].Owns = append(all[r.stack].Owns, r.id())
 		}
 	}
 	return all
@@ -159,13 +169,16 @@ func (n notes) add(stack int, f report.Finding) {
 	findings := n[stack].Findings
 	for i, old := range findings {
 		switch {
-		case old.Kind != f.Kind || old.Level != f.Level:
+		case old.Kind != f.Kind:
 		case f.Kind == Unchecked && old.Args["reason"] == f.Args["reason"]:
+			if f.Level == report.Warning {
+				findings[i].Level = f.Level
+			}
 			checks := strings.Split(old.Args["checks"]+", "+f.Args["checks"], ", ")
 			slices.Sort(checks)
 			old.Args["checks"] = strings.Join(slices.Compact(checks), ", ")
 			return
-		case maps.Equal(old.Args, f.Args):
+		case old.Level == f.Level && maps.Equal(old.Args, f.Args):
 			for _, item := range f.Items {
 				if last := len(findings[i].Items) - 1; last < 0 || findings[i].Items[last] != item {
 					findings[i].Items = append(findings[i].Items, item)
@@ -181,6 +194,11 @@ func (n notes) about(r *resource, f report.Finding) { n.add(r.stack, f.Listing([
 
 func (n notes) skip(stack int, check string, cause error) {
 	n.add(stack, report.Find(report.Note, Unchecked, "checks", check, "reason", cause))
+}
+
+// warn is skip for a check that guards other people's work.
+func (n notes) warn(stack int, check string, cause error) {
+	n.add(stack, report.Find(report.Warning, Unchecked, "checks", check, "reason", cause))
 }
 
 // levelFor blocks only where nothing speaks against the failure.

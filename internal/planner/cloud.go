@@ -5,13 +5,17 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
+	"gitlab.com/tofubot/tofubot/internal/address"
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/openstack"
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/text"
 	"gitlab.com/tofubot/tofubot/internal/tofu"
 )
 
@@ -19,6 +23,7 @@ import (
 type cloud struct {
 	mode      string // openstack.checks
 	drift     bool
+	ignore    text.Wildcards
 	getenv    func(string) string
 	inspector *openstack.Inspector
 
@@ -43,6 +48,7 @@ func newCloud(ctx context.Context, runner *tofu.Runner, o Options) (*cloud, erro
 		return os.Getenv(name)
 	}}
 	c.inspector = openstack.NewInspector(c.getenv)
+	c.inspector.Unmanaged, c.ignore = o.Settings.OpenStack.Unmanaged, text.NewWildcards(o.Settings.Drift.Ignore...)
 	c.background, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	return c, nil
 }
@@ -95,8 +101,36 @@ func (c *cloud) inspect(ctx context.Context, plans []*Plan) {
 		p := plans[i]
 		p.note(c.weigh(result.Findings)...)
 		p.Report.Quotas, p.Report.Owns = slices.Clone(result.Quotas), p.maskAll(result.Owns)
+		p.annotate(result)
+		for _, f := range result.Findings {
+			p.Report.Outside = slices.DeleteFunc(p.Report.Outside, func(c report.Change) bool { return f.Kind == openstack.Unseen && slices.Contains(f.Items, c.Address) })
+		}
 		for j := range p.Report.Quotas {
 			p.Report.Quotas[j].Project = p.secrets.Hide(p.Report.Quotas[j].Project)
+		}
+	}
+}
+
+// annotate adds to the diffs what the cloud knows of their values. The hashes stay as they are.
+func (p *Plan) annotate(result openstack.Result) {
+	live := map[[2]string]string{}
+	for _, l := range result.Live {
+		live[[2]string{l.Address, l.Argument}] = l.Value
+	}
+	named := func(value string) string {
+		if name := result.Names[strings.Trim(value, `"`)]; name != "" {
+			return value + " (" + strings.Trim(strconv.QuoteToGraphic(p.secrets.Hide(name)), `"`) + ")"
+		}
+		return value
+	}
+	for _, c := range slices.Concat(p.Report.Changes, p.Report.Outside) {
+		for i := range c.Lines {
+			line := &c.Lines[i]
+			if value, known := live[[2]string{c.Address, line.Key}]; known && line.Op == report.Added && line.Depth == 0 {
+				line.Op, line.Old = report.Changed, value
+			} else if strings.HasSuffix(line.Key, "_id") {
+				line.Old, line.Text = named(line.Old), named(line.Text)
+			}
 		}
 	}
 }
@@ -109,7 +143,9 @@ func (c *cloud) faults(ctx context.Context, p *Plan, failed []string, state *tfj
 }
 
 func (c *cloud) weigh(findings []report.Finding) []report.Finding {
-	findings = slices.Clone(findings)
+	findings = slices.DeleteFunc(slices.Clone(findings), func(f report.Finding) bool {
+		return f.IsStray() && c.ignore.Match(address.Block(f.Args["address"]), f.Args["id"])
+	})
 	for i := range findings {
 		if c.mode == config.ChecksWarn && findings[i].Level == report.Blocking {
 			findings[i].Level = report.Warning
@@ -120,6 +156,9 @@ func (c *cloud) weigh(findings []report.Finding) []report.Finding {
 
 func cloudStack(p *Plan) openstack.Stack {
 	s := openstack.Stack{Path: p.Stack.Name, Dir: p.session.Dir, Plan: p.document, Providers: map[string]openstack.Provider{}}
+	if o := p.planner.options; o.SeveralEnvironments {
+		s.Environment = o.Env.Environment
+	}
 	for key, provider := range p.Stack.Providers("openstack") {
 		s.Providers[key] = openstack.Provider(provider)
 	}

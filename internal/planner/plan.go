@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/change"
+	"gitlab.com/tofubot/tofubot/internal/openstack"
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/stack"
@@ -32,6 +33,7 @@ type Plan struct {
 	// onOpenStack is set if the cloud is to be asked about the stack. document is then kept, also for a failed apply.
 	onOpenStack bool
 	document    []byte
+	differences []change.Difference
 }
 
 // initialise readies the stack for planning, or leaves a report that says why it cannot be planned.
@@ -91,6 +93,7 @@ func (p *Plan) plan(ctx context.Context) {
 		p.learnUpstream(ctx)
 		change.LearnState(state, p.reading(ctx))
 		p.fail(diagnostics)
+		p.note(openstack.Forbidden(diagnostics)...)
 		return
 	}
 	p.Report.Diagnostics = maskDiagnostics(p.secrets, diagnostics)
@@ -133,6 +136,9 @@ func (p *Plan) read(ctx context.Context, document []byte) error {
 	p.Report.Providers = p.providers(parsed.ChangingProviders())
 	if p.planner.options.Applies {
 		p.SecretsBefore, p.SecretsAfter = reading.Places()
+	}
+	if p.planner.keeps {
+		p.differences = reading.Differences()
 	}
 	if p.planner.options.Drift {
 		p.markNoise(parsed.Relocated(o.Checkout))

@@ -23,6 +23,8 @@ type Options struct {
 	Root     string
 	Env      config.Env
 	Settings config.Settings
+	// SeveralEnvironments is set if the code may serve others than this job's.
+	SeveralEnvironments bool
 	// ChecksDir is where checks run. Default: Root.
 	ChecksDir string
 	// Secrets holds the job's credentials. Each stack gets a child of it.
@@ -48,6 +50,8 @@ type Planner struct {
 	runner  *tofu.Runner
 	cloud   *cloud
 	log     *logger
+	// keeps is set once plans are to say what differs.
+	keeps bool
 }
 
 // New finds the tool and writes the secret files. Close removes them, so it comes before the next checkout.

@@ -75,17 +75,23 @@ const (
 
 // The causes of drift, and the notes on its issues. Their wording is in templates/causes.md.tmpl.
 const (
-	StrayRule        Kind = "openstack-stray-rule"
-	ChangedOutside   Kind = "changed-outside"
-	MergedNotApplied Kind = "merged-not-applied"
-	AppliedNotMerged Kind = "applied-not-merged"
-	UpstreamApplied  Kind = "upstream-applied"
-	Unexplained      Kind = "unexplained"
-	DriftChanged     Kind = "drift-changed"
-	DriftReopened    Kind = "drift-reopened"
-	DriftGone        Kind = "drift-gone"
-	DriftApplied     Kind = "drift-applied"
-	DriftStackGone   Kind = "drift-stack-gone"
-	ChecksChanged    Kind = "checks-changed"
-	ChecksRecovered  Kind = "checks-recovered"
+	StrayRule          Kind = "openstack-stray-rule"
+	Stray              Kind = "openstack-stray"
+	CannotSee          Kind = "openstack-cannot-see"
+	DeclareEnvironment Kind = "openstack-declare-environment"
+	ChangedOutside     Kind = "changed-outside"
+	MergedNotApplied   Kind = "merged-not-applied"
+	AppliedNotMerged   Kind = "applied-not-merged"
+	UpstreamApplied    Kind = "upstream-applied"
+	Unexplained        Kind = "unexplained"
+	DriftChanged       Kind = "drift-changed"
+	DriftReopened      Kind = "drift-reopened"
+	DriftGone          Kind = "drift-gone"
+	DriftApplied       Kind = "drift-applied"
+	DriftStackGone     Kind = "drift-stack-gone"
+	ChecksChanged      Kind = "checks-changed"
+	ChecksRecovered    Kind = "checks-recovered"
 )
+
+// IsStray reports whether a finding is of an object that no plan shows. Its arguments have the id, and its detail any code that adopts it.
+func (f Finding) IsStray() bool { return f.Kind == StrayRule || f.Kind == Stray }

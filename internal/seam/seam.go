@@ -11,10 +11,12 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/backend"
 	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/config"
+	"gitlab.com/tofubot/tofubot/internal/keep"
 	"gitlab.com/tofubot/tofubot/internal/planner"
 	"gitlab.com/tofubot/tofubot/internal/publish"
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/secret"
+	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
 // World is what one job runs in.
@@ -29,8 +31,10 @@ type World struct {
 	Transport http.RoundTripper
 	// NewPlanner readies the tool for the working tree.
 	NewPlanner func(ctx context.Context, t *checkout.Tree, o planner.Options) (apply.Planner, error)
-	Artifacts  publish.Artifacts
-	Vault      apply.Vault
+	// Keep edits a stack of the working tree to match the cloud.
+	Keep      func(ctx context.Context, s *stack.Stack, all []*stack.Stack, o planner.Options, r keep.Request) (keep.Result, error)
+	Artifacts publish.Artifacts
+	Vault     apply.Vault
 	// Payload reads the webhook's body.
 	Payload func() ([]byte, error)
 	// Credentials returns the job's own.

@@ -66,6 +66,8 @@ type Source interface {
 	Code() Code
 	// Committed reports whether a file of the stack's folder is as a commit has it.
 	Committed(name string) bool
+	// VarFile names the committed file that sets a variable. It is "" for any other source, and set is false if the default holds.
+	VarFile(variable string) (name string, set bool)
 	// Providers returns the blocks of a provider by their keys in plan JSON, such as "openstack",
 	// "openstack.alias" and "module.x:openstack".
 	Providers(name string) map[string]Provider

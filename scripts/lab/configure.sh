@@ -18,7 +18,10 @@ region_name = RegionOne
 EOF
 }
 
-# shared_settings NEW_POLICY
+# The services run with the example's recipe for a read-only operator, so that the tests try those very files.
+POLICY=$SCRIPTS/../../examples/cloud-operator/policy
+
+# shared_settings NEW_POLICY [POLICY_FILE]
 shared_settings() { cat <<EOF
 $(service_login keystone_authtoken)
 www_authenticate_uri = $HOST:$KEYSTONE/v3
@@ -30,6 +33,7 @@ lock_path = $LAB/lock
 [oslo_policy]
 # Without this, Zed lets any role on a project (reader too) write to it.
 enforce_new_defaults = $1
+${2:+policy_file = $POLICY/$2}
 [oslo_messaging_notifications]
 driver = noop
 EOF
@@ -38,6 +42,8 @@ EOF
 cat >"$LAB/etc/keystone.conf" <<EOF
 [database]
 connection = $(database_url keystone)
+[oslo_policy]
+policy_file = $POLICY/keystone.yaml
 [identity]
 password_hash_rounds = 4
 [cache]
@@ -114,7 +120,7 @@ extension_drivers = port_security
 vni_ranges = 1:500
 $(service_login nova)
 $(service_login placement)
-$(shared_settings true)
+$(shared_settings true neutron.yaml)
 EOF
 
 cat >"$LAB/etc/nova.conf" <<EOF
@@ -145,7 +151,7 @@ $(service_login neutron)
 $(service_login cinder)
 $(service_login service_user)
 send_service_user_token = true
-$(shared_settings true)
+$(shared_settings true nova.yaml)
 EOF
 
 cat >"$LAB/etc/cinder.conf" <<EOF
@@ -170,7 +176,7 @@ connection = $(database_url cinder)
 [coordination]
 backend_url = file://$LAB/lock
 $(service_login nova)
-$(shared_settings true)
+$(shared_settings true cinder.yaml)
 EOF
 
 cat >"$LAB/etc/s3.json" <<EOF

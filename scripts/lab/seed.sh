@@ -44,7 +44,8 @@ add_user() {
 seed_users() {
   add_user member demo member reader
   add_user reader demo reader
-  add_user tofuadmin admin admin member reader
+  ensure "$KEYSTONE/v3/roles" name=auditor '{"role":{"name":"auditor"}}'
+  add_user tofuadmin admin admin member reader auditor
 }
 
 # application_credential NAME ROLES prints the id of that credential of the user "member".

@@ -1,4 +1,4 @@
-# As tofuadmin: openstack application credential create --role reader tofubot-plan
+# As tofuadmin: openstack application credential create --role reader --role auditor tofubot-plan
 clouds:
   tofu:
     interface: admin

@@ -114,7 +114,7 @@ func (e *environment) load(dir string) *stack.Stack {
 	for _, file := range root.given().files {
 		s.VarFiles = append(s.VarFiles, file.passAs)
 	}
-	for name, value := range e.Settings.Variables {
+	for name, value := range e.variables() {
 		if m.variables[name] != nil {
 			if s.Variables == nil {
 				s.Variables = map[string]any{}

@@ -86,7 +86,7 @@ func (e *environment) given(m *module) *given {
 func (g *given) lacksSome(m *module) bool {
 	for name, block := range m.variables {
 		inFile := func(f *varFile) bool { _, set := f.values[name]; return set }
-		if block.Attributes["default"] == nil && !slices.ContainsFunc(g.auto, inFile) && !slices.ContainsFunc(g.files, inFile) {
+		if block.Attributes["default"] == nil && name != config.EnvironmentVariable && !slices.ContainsFunc(g.auto, inFile) && !slices.ContainsFunc(g.files, inFile) {
 			return true
 		}
 	}
@@ -234,9 +234,16 @@ func parseVarFile(name string, data []byte, err error) *varFile {
 	return file
 }
 
+// variables are those of the settings, and ours.
+func (e *environment) variables() map[string]any {
+	all := map[string]any{config.EnvironmentVariable: e.Environment}
+	maps.Copy(all, e.Settings.Variables)
+	return all
+}
+
 // value returns what beats a variable's default, in the tool's order of precedence.
 func (g *given) value(name string, declaration *hclsyntax.Body, committedOnly bool) (cty.Value, bool) {
-	if value, set := g.env.Settings.Variables[name]; set {
+	if value, set := g.env.variables()[name]; set {
 		return fromPlain(value), true
 	}
 	for _, file := range slices.Backward(slices.Concat(g.auto, g.files)) {
@@ -256,6 +263,21 @@ func (g *given) value(name string, declaration *hclsyntax.Body, committedOnly bo
 		return cty.DynamicVal, raw != ""
 	}
 	return fromText(raw, declaration), true
+}
+
+func (s *source) VarFile(variable string) (name string, set bool) {
+	g := s.env.given(s.module)
+	if _, set := s.env.variables()[variable]; set {
+		return "", true
+	}
+	for _, file := range slices.Backward(slices.Concat(g.auto, g.files)) {
+		if _, set := file.values[variable]; set && s.env.committed(file.name) {
+			return file.name, true
+		} else if set {
+			return "", true
+		}
+	}
+	return "", s.env.Getenv("TF_VAR_"+variable) != ""
 }
 
 // fromText reads a value of -var or TF_VAR_*, as the tool does.

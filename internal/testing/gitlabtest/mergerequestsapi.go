@@ -35,7 +35,7 @@ func (s *Server) getMergeRequest(r *request) (any, error) {
 
 func (s *Server) listMergeRequests(r *request) (any, error) {
 	return page(r, newestFirst(r, s.mergeRequests), func(m *mergeRequest) bool {
-		return (r.allows("state", m.State) || r.text("state") == "all") && r.allows("target_branch", m.Target) && r.after("updated_after", m.UpdatedAt)
+		return (r.allows("state", m.State) || r.text("state") == "all") && r.allows("target_branch", m.Target) && r.allows("source_branch", m.Source) && r.after("updated_after", m.UpdatedAt)
 	}, s.mergeRequestJSON), nil
 }
 
@@ -79,7 +79,7 @@ func (s *Server) getApprovals(r *request) (any, error) {
 
 // K3, K6
 func (s *Server) postMergeRequest(r *request) (any, error) {
-	opened, err := s.openMergeRequest(r.user, NewMergeRequest{Source: r.text("source_branch"), Target: r.text("target_branch"), Title: r.text("title")})
+	opened, err := s.openMergeRequest(r.user, NewMergeRequest{Source: r.text("source_branch"), Target: r.text("target_branch"), Title: r.text("title"), Description: r.text("description")})
 	if err != nil {
 		return nil, invalid("base", err.Error())
 	}

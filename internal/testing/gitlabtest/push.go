@@ -51,10 +51,14 @@ func (s *Server) serveGit(w http.ResponseWriter, r *http.Request) {
 	if s.tip(branch) == before || strings.Contains(commands, "ci.skip") {
 		return
 	}
-	s.pushPipeline(a.User, branch, before)
+	s.afterPush(a.User, branch, before)
+}
+
+func (s *Server) afterPush(by User, branch, before string) {
+	s.pushPipeline(by, branch, before)
 	for _, m := range s.mergeRequests {
-		if m.Source == branch && m.State == "opened" && s.pushed(a.User, m) == nil {
-			_, _ = s.createPipeline(m.pipeline(a.User))
+		if m.Source == branch && m.State == "opened" && s.pushed(by, m) == nil {
+			_, _ = s.createPipeline(m.pipeline(by))
 		}
 	}
 }

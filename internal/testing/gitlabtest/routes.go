@@ -34,6 +34,7 @@ func (s *Server) routes() http.Handler {
 		{"GET P/members/all/{user}", Guest, false, s.getMember},
 		{"GET P/repository/branches/{branch}", Reporter, false, s.getBranch},
 		{"GET P/repository/commits/{sha}/merge_requests", Reporter, true, s.listMergeRequestsOfCommit},
+		{"POST P/repository/commits", Developer, false, s.postCommit},
 		{"GET P/repository/files/{file}/raw", Reporter, true, s.getRawFile},
 		{"GET P/protected_branches", Maintainer, false, s.listProtections},
 		{"POST P/protected_branches", Maintainer, false, s.postProtection},

@@ -99,6 +99,11 @@ func (s *Sandbox) Deploy(files Files, options ...Option) MergeRequest {
 	return mr
 }
 
+// MergeRequest is one that someone else has opened.
+func (s *Sandbox) MergeRequest(iid int64) MergeRequest {
+	return MergeRequest{Thread{gitlabtest.OnMergeRequest(iid), s}}
+}
+
 // Info is the merge request as it stands.
 func (m MergeRequest) Info() gitlabtest.MergeRequest { return m.s.GitLab.MergeRequest(m.IID) }
 

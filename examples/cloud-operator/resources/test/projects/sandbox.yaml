@@ -1,0 +1,3 @@
+description: Where changes are tried first
+members:
+  alice: [member, reader]
