@@ -26,12 +26,12 @@ func keepDrift(ctx context.Context, b *bot, tree *checkout.Tree, c history.Comme
 		at, err = b.advanceLedger(ctx, tree, file, tree.Base)
 	}
 	if err == nil {
-		k.Branch, err = b.history.KeptBranch(ctx, keep.BranchOf(c.Thread.IID), tree)
+		k.Branch, err = b.history.KeptBranch(ctx, c.Thread.IID, tree)
 	}
 	if status := at.statuses[s.Name]; err == nil {
 		// Whether the issue is confidential or not, the answer is there.
 		o := planner.Options{Drift: true, Ledger: func() ledger.Ledger { return at.ledger }, Confidential: func(string) bool { return true }}
-		k.Result, err = b.world.Keep(b.Stop, s, tree.Stacks.Stacks, b.plannerOptions(tree, o), keep.Request{
+		k.Result, err = b.world.Keep(b.Stop, s, tree.Stacks, b.plannerOptions(tree, o), keep.Request{
 			Addresses: c.Addresses, Earlier: k.Branch.Kept, Theirs: k.Branch.Theirs, OnlyOutside: len(drift.Unapplied(status)) > 0, Unsure: status.Entry.Unsure,
 		})
 	}

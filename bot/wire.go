@@ -110,7 +110,7 @@ func realWorld(ctx context.Context, dir string, stdout, stderr io.Writer) (w sea
 		}
 		return planner.New(ctx, o)
 	}
-	w.Keep = func(ctx context.Context, s *stack.Stack, all []*stack.Stack, o planner.Options, r keep.Request) (keep.Result, error) {
+	w.Keep = func(ctx context.Context, s *stack.Stack, all *stack.Set, o planner.Options, r keep.Request) (keep.Result, error) {
 		o.Root, o.Stores = repo.Root, stores
 		tool, err := planner.New(ctx, o)
 		if err != nil {

@@ -35,6 +35,8 @@ func TestKeepMakesTheCodeMatchTheCloud(t *testing.T) {
 	issue := setByHand(t, s, map[string]string{"web": `${file("x")}`, "db": "large"})
 	issue.Comment(s.Developer, "/keep").Run().Want(1, "needs the role")
 	issue.Command("/keep terraform_data.web").Want(0)
+	s.Push(s.Main, files{"README.md": "Read on.\n"}).Run().Want(0)
+	s.MergeRequest(2).Rebase()
 	issue.Command("/keep terraform_data.db local_file.banner").Want(0)
 	wantEqual(t, "merge requests", len(s.GitLab.MergeRequests()), 2)
 
@@ -76,6 +78,20 @@ func TestKeepOverwritesNobodysCommits(t *testing.T) {
 	wantText(t, issue.LastAnswer(), "someone has changed that file")
 	wantEqual(t, "files with the cloud's value", strings.Count(fileOf(s, mr, "app/a.tf")+fileOf(s, mr, "app/c.tf"), `"2"`), 2)
 	wantText(t, fileOf(s, mr, "app/b.tf"), "# Ours.")
+
+	mr.Close()
+	issue.Command("/keep terraform_data.b").Want(0)
+	wantText(t, fileOf(s, mr, "app/b.tf"), "# Ours.")
+	wantText(t, fileOf(s, s.MergeRequest(3), "app/a.tf"), `"1"`)
+}
+
+func TestKeepChangesNoOtherStack(t *testing.T) {
+	s := start(t)
+	sized := "variable \"size\" {}\n" + holds("db", "var.size")
+	s.Deploy(files{".tofubot.yml": "var_files: [common.tfvars]\n", "common.tfvars": "size = \"small\"\n", "app/main.tf": sized, "other/main.tf": sized})
+	issue := setByHand(t, s, map[string]string{"db": "large"})
+	issue.Command("/keep").Want(1)
+	wantText(t, issue.LastAnswer(), "(`common.tfvars:1`): the edit would also change `terraform_data.db in other`")
 }
 
 func TestKeepTakesBackNoMergedChange(t *testing.T) {

@@ -11,7 +11,7 @@ type Difference struct {
 	// Live and Wanted are decoded JSON. They are nil if either holds a Secret.
 	Live, Wanted any
 	Secret       bool
-	// Outside is set if the refresh found it, and not just the state.
+	// Outside is set if all of it is the refresh's finding: the state and the code agree.
 	Outside bool
 }
 
@@ -44,7 +44,7 @@ func (r *Reading) differences(s *subject, address string) (all []Difference) {
 		d := Difference{Address: address, Attribute: key}
 		if s.outside != nil {
 			recorded, _ := r.values(s, s.outside)
-			d.Outside = differ(recorded.field(key), live)
+			d.Outside = !differ(recorded.field(key), wanted)
 		}
 		shown := newDisplay(r.Secrets, func(secret.Origin) { d.Secret = true })
 		for _, v := range []*value{live, wanted} {

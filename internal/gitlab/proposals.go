@@ -6,28 +6,23 @@ import (
 	"time"
 
 	api "gitlab.com/gitlab-org/api/client-go/v3"
+
+	"gitlab.com/tofubot/tofubot/internal/keep"
 )
 
 // Proposals makes the calls for a merge request of the bot's own.
 type Proposals struct{ client *Client }
 
-// File is one to commit.
-type File struct {
-	Path    string
-	Content []byte
-	Exists  bool
-}
-
 // Commit adds a commit to a branch. Given a start, it makes the branch anew from there.
-func (p Proposals) Commit(ctx context.Context, branch, start, message string, files []File) error {
+func (p Proposals) Commit(ctx context.Context, branch, start, message string, files []keep.FileChange) error {
 	c, request := p.client, &api.CreateCommitOptions{Branch: &branch, CommitMessage: &message}
 	if start != "" {
 		request.StartSHA, request.Force = &start, new(true)
 	}
 	for _, f := range files {
-		action := map[bool]api.FileActionValue{true: api.FileUpdate, false: api.FileCreate}[f.Exists]
+		action := map[bool]api.FileActionValue{true: api.FileUpdate, false: api.FileCreate}[f.Old != nil]
 		request.Actions = append(request.Actions, &api.CommitActionOptions{
-			Action: &action, FilePath: &f.Path, Encoding: new("base64"), Content: new(base64.StdEncoding.EncodeToString(f.Content)),
+			Action: &action, FilePath: &f.Path, Encoding: new("base64"), Content: new(base64.StdEncoding.EncodeToString(f.New)),
 		})
 	}
 	_, err := call(ctx, c.session, needs(Developer, "commit to %s", branch), func(o options) (*api.Commit, *api.Response, error) {

@@ -112,9 +112,20 @@ func (e *editor) follow(at *site, expr hclsyntax.Expression, path []string, v va
 			return e.object(at, expr, v)
 		} else if len(path) > 0 && itemOf(expr, path[0]) != nil {
 			return e.follow(at, itemOf(expr, path[0]).ValueExpr, path[1:], v)
+		} else if len(path) == 1 {
+			return e.addItem(at, expr.Range(), keyCode(path[0])+" = "+code(v.live), "")
+		}
+	case *hclsyntax.FunctionCallExpr:
+		if slices.Contains([]string{"toset", "tolist", "tomap"}, expr.Name) && len(expr.Args) == 1 {
+			return e.follow(at, expr.Args[0], path, v)
+		} else if _, isObject := v.live.(map[string]any); expr.Name == "merge" && len(expr.Args) > 0 && len(path) == 0 && isObject {
+			return e.merged(at, expr.Args, v)
 		}
 	case *hclsyntax.TupleConsExpr:
-		if len(path) > 0 {
+		live, isList := v.live.([]any)
+		if wanted, _ := v.wanted.([]any); len(path) == 0 && isList && len(wanted) == len(expr.Exprs) && len(wanted) > 0 {
+			return e.list(at, expr, live, wanted)
+		} else if len(path) > 0 {
 			if i, err := strconv.Atoi(path[0]); err == nil && i >= 0 && i < len(expr.Exprs) {
 				return e.follow(at, expr.Exprs[i], path[1:], v)
 			}
@@ -144,6 +155,8 @@ func (e *editor) object(at *site, expr *hclsyntax.ObjectConsExpr, v values) (obs
 		switch item := itemOf(expr, key); {
 		case item != nil && !stays:
 			obstacle = e.remove(at, hcl.RangeBetween(item.KeyExpr.Range(), item.ValueExpr.Range()))
+		case item == nil && stays && wanted[key] == nil && live[key] == "":
+			obstacle = e.addItem(at, expr.Range(), keyCode(key)+` = ""`, "")
 		case !v.field(key).differ():
 		case item != nil:
 			obstacle = e.follow(at, item.ValueExpr, nil, v.field(key))
@@ -152,6 +165,25 @@ func (e *editor) object(at *site, expr *hclsyntax.ObjectConsExpr, v values) (obs
 		}
 		if obstacle != nil {
 			return obstacle
+		}
+	}
+	return nil
+}
+
+// merged sets each key in the last argument that has it. A new one goes into the last that is written out.
+func (e *editor) merged(at *site, arguments []hclsyntax.Expression, v values) *Obstacle {
+	live, _ := v.live.(map[string]any)
+	for _, key := range slices.Sorted(maps.Keys(live)) {
+		from, inner := arguments[0], v.field(key)
+		for _, argument := range arguments {
+			if object, written := argument.(*hclsyntax.ObjectConsExpr); written && (itemOf(object, key) != nil || inner.wanted == nil) {
+				from = object
+			}
+		}
+		if inner.differ() {
+			if obstacle := e.follow(at, from, []string{key}, inner); obstacle != nil {
+				return obstacle
+			}
 		}
 	}
 	return nil
@@ -205,5 +237,17 @@ func (e *editor) inJSON(at *site, file string, path []string, v values) *Obstacl
 		}
 		expr = pairs[i].Value
 	}
-	return e.replace(at, expr.Range(), asJSON(v.live))
+	live, _ := v.live.(map[string]any)
+	pairs, _ := hcl.ExprMap(expr)
+	if wanted, _ := v.wanted.(map[string]any); len(pairs) == 0 || len(pairs) != len(live) || !slices.Equal(slices.Sorted(maps.Keys(live)), slices.Sorted(maps.Keys(wanted))) {
+		return e.replace(at, expr.Range(), asJSON(v.live))
+	}
+	for _, key := range slices.Sorted(maps.Keys(live)) {
+		if v.field(key).differ() {
+			if obstacle := e.inJSON(at, file, append(slices.Clone(path), key), v.field(key)); obstacle != nil {
+				return obstacle
+			}
+		}
+	}
+	return nil
 }

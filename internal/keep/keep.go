@@ -25,7 +25,7 @@ type Request struct {
 	// OnlyOutside is set while the stack lacks some of the branch's code, which is not to be taken back. Nor is Unsure.
 	OnlyOutside bool
 	Unsure      []string
-	// Theirs are the files that people have changed in the merge request.
+	// Theirs are the files that an added commit must leave alone.
 	Theirs []string
 }
 
@@ -71,14 +71,18 @@ func within(object, typed string) bool {
 // Items works out the edits for what a plan would set back, and for the objects that were added by hand.
 func (c Code) Items(r Request, differences []change.Difference, findings []report.Finding) (items []Item) {
 	for _, d := range differences {
-		if !r.wants(d.Address) || r.OnlyOutside && !d.Outside || slices.Contains(r.Unsure, d.Address) {
+		if !r.wants(d.Address) {
 			continue
 		}
 		if len(items) == 0 || items[len(items)-1].Address != d.Address {
 			items = append(items, Item{Address: d.Address})
 		}
 		item, e := &items[len(items)-1], &editor{Code: c, theirs: r.Theirs}
-		if obstacle := e.keep(d); obstacle != nil && item.Obstacle == nil {
+		obstacle := e.keep(d)
+		if r.OnlyOutside && !d.Outside || slices.Contains(r.Unsure, d.Address) {
+			obstacle = &Obstacle{Why: "pending"}
+		}
+		if obstacle != nil && item.Obstacle == nil {
 			item.Obstacle, obstacle.What = obstacle, d.Attribute
 		}
 		item.edits = append(item.edits, e.edits...)
@@ -101,7 +105,9 @@ func (c Code) Items(r Request, differences []change.Difference, findings []repor
 			items = append(items, Item{Address: typed, Obstacle: &Obstacle{Why: "no-drift"}})
 		}
 	}
-	return items
+	return slices.DeleteFunc(items, func(item Item) bool {
+		return item.Obstacle != nil && item.Obstacle.Why == "theirs" && slices.Contains(r.Earlier, item.Address)
+	})
 }
 
 func (c Code) keptFile() string { return path.Join(c.Dir, "kept.tf") }

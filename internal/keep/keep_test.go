@@ -27,7 +27,7 @@ func TestAValueIsChangedWhereItIsWritten(t *testing.T) {
 	}{
 		"a literal":          {code: block("  v    =  1 # cores"), live: "12345678901234567890", want: block("  v    =  12345678901234567890 # cores")},
 		"a template's start": {code: block(`  v = "x"`), live: `"${file(\"x\")} %{if} \\"`, want: block(`  v = "$${file(\"x\")} %%{if} \\"`)},
-		"a heredoc":          {code: block("  v = <<-X\n    a\n  X"), live: `"${b}\n"`, want: block("  v = <<EOT\n$${b}\nEOT")},
+		"a heredoc":          {code: block("  v = <<-X\n    a\n  X"), live: `"${b}\n"`, want: block("  v = <<-X\n    $${b}\n  X")},
 		"a new argument":     {code: block("  name = 1"), live: "true", want: block("  name = 1\n  v    = true")},
 		"an empty block":     {code: "resource \"a\" \"b\" {}\n", live: "1", want: block("  v = 1")},
 		"a one-line block":   {code: "resource \"a\" \"b\" { w = 2 }\n", live: "1", want: block("  w = 2\n  v = 1")},
@@ -40,7 +40,11 @@ func TestAValueIsChangedWhereItIsWritten(t *testing.T) {
 			code: block("  v = [\n    \"a\", # goes\n    \"b\"  # stays\n  ]"), wanted: `["a","b"]`, live: `["b","c"]`,
 			want: block("  v = [\n    \"b\", # stays\n    \"c\",\n  ]"),
 		},
-		"a nested block": {code: block("  v {\n    n = 1\n  }"), wanted: `[{"n":1}]`, live: `[{"n":2,"id":"x"}]`, want: block("  v {\n    n = 2\n  }")},
+		"a list's first item":   {code: block("  v = [\n    80,  # http\n    443, # tls\n  ]"), wanted: `["80","443"]`, live: `["81","443"]`, want: block("  v = [\n    \"81\", # http\n    443,  # tls\n  ]")},
+		"a list of objects":     {code: block("  v = [\n    { b = 1, a = 1 }, # one\n    { b = 2, a = 2 },\n  ]"), wanted: `[{"a":1,"b":1},{"a":2,"b":2}]`, live: `[{"a":3,"b":1},{"a":2,"b":2}]`, want: block("  v = [\n    { b = 1, a = 3 }, # one\n    { b = 2, a = 2 },\n  ]")},
+		"a set with a variable": {code: block(`  v = toset(["web", var.all])`), wanted: `["prod","web"]`, live: `["new","prod","web","x"]`, want: block(`  v = toset(["web", "new", var.all, "x"])`)},
+		"merged tags":           {code: block(`  v = merge(var.all, { Name = "a" })`), wanted: `{"Name":"a","env":"e"}`, live: `{"Name":"b","env":"e","k":"1"}`, want: block(`  v = merge(var.all, { k = "1", Name = "b" })`)},
+		"a nested block":        {code: block("  v {\n    n = 1\n  }"), wanted: `[{"n":1}]`, live: `[{"n":2,"id":"x"}]`, want: block("  v {\n    n = 2\n  }")},
 		"a var file": {
 			code: block("  for_each = var.all\n  v = each.value.size"), address: `a.b["k"]`, live: "2",
 			otherName: "s/x.tfvars", other: "all = { j = { size = 1 }, k = { size = 1 } } # sizes\n", want: "all = { j = { size = 1 }, k = { size = 2 } } # sizes\n",

@@ -64,11 +64,16 @@ func judge(items []Item, before, after report.Stack) *Obstacle {
 		case c.Noise || c.Output || isKept && c.Action == report.Import:
 		case isKept:
 			return &Obstacle{Why: "differs", What: c.Address}
-		case !before.Any(func(old report.Change) bool { return old.Address == c.Address && old.Fingerprint == c.Fingerprint }):
+		case IsNew(c, before):
 			return &Obstacle{Why: "others", What: c.Address}
 		}
 	}
 	return nil
+}
+
+// IsNew reports whether a plan lacks a change, or has it in another way.
+func IsNew(c report.Change, plan report.Stack) bool {
+	return !plan.Any(func(old report.Change) bool { return old.Address == c.Address && old.Fingerprint == c.Fingerprint })
 }
 
 func (r *Result) refuse(item Item, o Obstacle) {

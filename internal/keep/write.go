@@ -56,56 +56,23 @@ func lineUpTo(source []byte, offset int) string {
 	return string(source[bytes.LastIndexByte(source[:offset], '\n')+1 : offset])
 }
 
-func (e *editor) literal(at *site, expr hclsyntax.Expression, v values) *Obstacle {
-	source := e.source(expr.Range())
-	old := expr.Range().SliceBytes(source)
-	list, isList := expr.(*hclsyntax.TupleConsExpr)
-	if live, staysList := v.live.([]any); isList && staysList && bytes.ContainsRune(old, '\n') {
-		if handled, obstacle := e.items(at, list, live, v.wanted); handled {
-			return obstacle
-		}
-	}
-	text, _ := v.live.(string)
-	if bytes.HasPrefix(old, []byte("<<")) && strings.HasSuffix(text, "\n") && !strings.Contains(text, "EOT") && !strings.Contains(text+string(source), "\r") {
-		return e.replace(at, expr.Range(), "<<EOT\n"+strings.NewReplacer("${", "$${", "%{", "%%{").Replace(text)+"EOT")
-	}
-	return e.replace(at, expr.Range(), code(v.live))
-}
+var heredoc = regexp.MustCompile(`(?s)^<<(-?)(\S+)\n([ \t]*).*?([ \t]*\S+)$`)
 
-// items takes out those that have gone and adds the new ones at the end, unless the list's order would then be wrong.
-func (e *editor) items(at *site, list *hclsyntax.TupleConsExpr, live []any, wanted any) (handled bool, obstacle *Obstacle) {
-	left := make([]string, len(live))
-	for i, item := range live {
-		left[i] = code(item)
+func (e *editor) literal(at *site, expr hclsyntax.Expression, v values) *Obstacle {
+	text, _ := v.live.(string)
+	old := heredoc.FindStringSubmatch(string(expr.Range().SliceBytes(e.source(expr.Range()))))
+	// The tool would take a first line's own indent for the heredoc's.
+	if old == nil || !strings.HasSuffix(text, "\n") || strings.Contains(text, old[2]) || strings.Contains(text, "\r") || strings.TrimLeft(text, " \t\n") != text {
+		return e.replace(at, expr.Range(), code(v.live))
 	}
-	var written, stay []string
-	var gone []hcl.Range
-	for _, item := range list.Exprs {
-		value, _ := item.Value(nil)
-		text := string(hclwrite.TokensForValue(value).Bytes())
-		if written = append(written, text); slices.Contains(left, text) {
-			stay = append(stay, text)
-		} else {
-			gone = append(gone, item.Range())
+	written := "<<" + old[1] + old[2] + "\n"
+	for line := range strings.Lines(strings.NewReplacer("${", "$${", "%{", "%%{").Replace(text)) {
+		if old[1] != "" && strings.TrimSpace(line) != "" {
+			written += old[3]
 		}
+		written += line
 	}
-	added := slices.DeleteFunc(slices.Clone(left), func(text string) bool { return slices.Contains(stay, text) })
-	// A plan has a set's items in an order of its own.
-	if isSet := "["+strings.Join(written, ", ")+"]" != code(wanted); !isSet && !slices.Equal(slices.Concat(stay, added), left) {
-		return false, nil
-	}
-	for _, r := range gone {
-		obstacle = e.remove(at, r)
-	}
-	if last := len(list.Exprs) - 1; last >= 0 && len(added) > 0 && slices.Contains(stay, written[last]) {
-		if r := list.Exprs[last].Range(); !bytes.HasPrefix(bytes.TrimSpace(e.source(r)[r.End.Byte:]), []byte(",")) {
-			obstacle = e.replace(at, between(r, r.End.Byte, r.End.Byte), ",")
-		}
-	}
-	for _, text := range added {
-		obstacle = e.addItem(at, list.Range(), text, ",")
-	}
-	return true, obstacle
+	return e.replace(at, expr.Range(), written+old[4])
 }
 
 var (
@@ -131,7 +98,7 @@ func (e *editor) addItem(at *site, r hcl.Range, text, separator string) *Obstacl
 	case strings.TrimSpace(indent) == "":
 		return e.replace(at, between(r, closing-len(indent), closing-len(indent)), indent+"  "+text+separator+"\n")
 	case separator != "":
-		return e.replace(at, between(r, closing, closing), " "+text+separator)
+		return e.replace(at, between(r, closing, closing), " "+text)
 	}
 	return e.replace(at, between(r, r.Start.Byte+1, r.Start.Byte+1), " "+text+",")
 }

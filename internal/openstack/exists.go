@@ -11,7 +11,9 @@ import (
 
 // checkExisting blocks the creation of what the cloud takes only once.
 func checkExisting(ctx context.Context, s *survey, n notes) {
-	named := func(r *resource) bool { return r.wants("name") != "" && r.wants("name") != r.before.text("name") }
+	named := func(r *resource) bool {
+		return r.wants("name") != "" && (r.wants("name") != r.before.text("name") || r.actions.CreateBeforeDestroy())
+	}
 	for _, unique := range []struct {
 		kind string
 		collection
@@ -61,7 +63,9 @@ func ruleIdentity(v values) string {
 func (s *survey) tellExisting(n notes, r *resource, existing []values) {
 	for _, object := range existing {
 		id := object.text("id")
-		if slices.ContainsFunc(s.byID[id], func(holder *resource) bool { return holder.deletes() || holder.changes("name") }) {
+		if slices.ContainsFunc(s.byID[id], func(holder *resource) bool {
+			return holder.deletes() && (holder != r || !r.actions.CreateBeforeDestroy()) || holder.changes("name")
+		}) {
 			continue
 		}
 		f := report.Find(s.certain(), Exists, "address", r.address, "id", id)

@@ -122,14 +122,18 @@ func grantPath(v values) (parts []string) {
 	return append(parts, "roles")
 }
 
+var namedObject = regexp.MustCompile(`openstack_\w+ [\w/-]+`)
+
 var forbiddenAnswer = regexp.MustCompile(`got 403 instead|"code": ?403|Forbidden`)
 
 // Forbidden explains a plan that failed because its credentials may not read some objects.
 func Forbidden(diagnostics []report.Diagnostic) []report.Finding {
 	var addresses []string
 	for _, d := range diagnostics {
-		if d.Error && strings.Contains("."+d.Address, ".openstack_") && forbiddenAnswer.MatchString(d.Summary+d.Detail) {
-			addresses = append(addresses, d.Address)
+		// An import's error has no address.
+		object := cmp.Or(d.Address, namedObject.FindString(d.Summary))
+		if d.Error && strings.Contains("."+object, ".openstack_") && forbiddenAnswer.MatchString(d.Summary+d.Detail) {
+			addresses = append(addresses, object)
 		}
 	}
 	if slices.Sort(addresses); len(addresses) == 0 {

@@ -195,6 +195,15 @@ func (r *resource) deletes() bool { return slices.Contains(r.actions, tfjson.Act
 func (r *resource) updates() bool { return r.actions.Update() }
 func (r *resource) acts() bool    { return r.creates() || r.deletes() || r.updates() }
 
+// standsFor lists the ids of the objects that come and go with the resource.
+func (r *resource) standsFor() []string {
+	ids := []string{r.id()}
+	if r.kind == serverInterfaceType {
+		ids = append(ids, r.before.text("port_id"))
+	}
+	return slices.DeleteFunc(ids, func(id string) bool { return id == "" })
+}
+
 func (r *resource) isVolume() bool {
 	return slices.Contains([]string{"openstack_blockstorage_volume_v2", "openstack_blockstorage_volume_v3"}, r.kind)
 }

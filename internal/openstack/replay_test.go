@@ -110,6 +110,7 @@ func TestUnifiedLimitsGiveNoFalseBlock(t *testing.T) {
 
 func TestAnotherUsersKeypairsBlockNothing(t *testing.T) {
 	p := play(t, "check/key_pairs.one-over")
+	p.intercept = refuse("/v3/users", http.StatusForbidden)
 	stacks := p.stacks()
 	stacks[0].Plan = editJSON(t, p.Plans[0], func(plan values) {
 		plan.blocks("resource_changes")[1].object("change").object("after")["user_id"] = "other"

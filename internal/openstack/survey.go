@@ -56,8 +56,8 @@ func (in *Inspector) survey(stacks []Stack) *survey {
 		}
 		for _, r := range p.resources {
 			r.stack = i
-			if r.id() != "" {
-				s.byID[r.id()] = append(s.byID[r.id()], r)
+			for _, id := range r.standsFor() {
+				s.byID[id] = append(s.byID[id], r)
 			}
 			s.byKind[r.kind] = append(s.byKind[r.kind], r)
 		}

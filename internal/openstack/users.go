@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -46,6 +47,12 @@ func (s *survey) holders(object values) []*resource {
 
 // goes reports whether the plans delete an object.
 func (s *survey) goes(object values) bool {
+	takesVolumes := func(server *resource) bool {
+		return server.deletes() && slices.ContainsFunc(server.before.blocks("block_device"), func(device values) bool { return device.flag("delete_on_termination") })
+	}
+	if slices.ContainsFunc(object.blocks("attachments"), func(a values) bool { return slices.ContainsFunc(s.byID[a.text("server_id")], takesVolumes) }) {
+		return true
+	}
 	return slices.ContainsFunc(s.holders(object), (*resource).deletes)
 }
 
@@ -97,9 +104,9 @@ func (s *survey) checkPorts(ctx context.Context, g siteGroup, r *resource, ports
 	}
 }
 
-// certain is the level of a failure that only a provisioner or a template could still avert.
+// certain is the level of a failure that only what no plan shows could still avert, such as the ports that go with a load balancer.
 func (s *survey) certain() report.Level {
-	if s.actsUnseen() {
+	if s.actsUnseen() || s.anyOf((*resource).deletes, slices.Collect(maps.Keys(opaque))...) {
 		return report.Warning
 	}
 	return report.Blocking
@@ -116,12 +123,17 @@ func describeBelonging(noun string, object values) string {
 }
 
 func (s *survey) checkHoldings(ctx context.Context, g siteGroup) {
+	// A provisioner is no reason to doubt: this harm is silent, where the others only fail the apply.
+	level := report.Blocking
+	if s.anyOf((*resource).deletes, slices.Collect(maps.Keys(opaque))...) {
+		level = report.Warning
+	}
 	for _, kind := range belongings {
 		all, _ := g.list(ctx, kind.collection)
 		for _, r := range g.resources {
 			for _, object := range all {
 				if projectOf(object) == r.id() && !s.goes(object) {
-					g.notes.add(r.stack, report.Refuse(ProjectHolds, "project", r.before.text("name")).Listing([]string{describeBelonging(kind.noun, object)}))
+					g.notes.add(r.stack, report.Find(level, ProjectHolds, "project", r.before.text("name")).Listing([]string{describeBelonging(kind.noun, object)}))
 				}
 			}
 		}

@@ -93,7 +93,10 @@ func (p *Plan) plan(ctx context.Context) {
 		p.learnUpstream(ctx)
 		change.LearnState(state, p.reading(ctx))
 		p.fail(diagnostics)
-		p.note(openstack.Forbidden(diagnostics)...)
+		if unseen := openstack.Forbidden(diagnostics); len(unseen) > 0 {
+			p.Report.Outside = nil
+			p.note(unseen...)
+		}
 		return
 	}
 	p.Report.Diagnostics = maskDiagnostics(p.secrets, diagnostics)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
 	"gitlab.com/tofubot/tofubot/internal/keep"
@@ -44,20 +42,17 @@ func (p *Publisher) propose(ctx context.Context, k Kept) (mr gitlab.MergeRequest
 	if k.Branch.Shared {
 		start, parent = "", k.Branch.Head
 	}
-	files, err := p.History.Differing(ctx, parent, k.Files)
-	maps.DeleteFunc(k.Files, func(name string, _ []byte) bool {
-		return !slices.ContainsFunc(files, func(f gitlab.File) bool { return f.Path == name })
-	})
+	changes, err := p.History.ChangesTo(ctx, parent, k.Files)
 	// Someone may have pushed while the plans ran.
-	if now, unread := p.GitLab.Branch(ctx, keep.BranchOf(issue)); err == nil && now.Commit != k.Branch.Head {
-		err = errors.Join(unread, fmt.Errorf("%s has moved meanwhile; retry this job", keep.BranchOf(issue)))
+	if now, unread := p.GitLab.Branch(ctx, k.Branch.Name); err == nil && now.Commit != k.Branch.Head {
+		err = errors.Join(unread, fmt.Errorf("%s has moved meanwhile; retry this job", k.Branch.Name))
 	}
-	if err == nil && len(files) > 0 {
-		err = p.GitLab.Proposals.Commit(ctx, keep.BranchOf(issue), start, keep.Message(k.Stack, k.Result), files)
+	if err == nil && len(changes) > 0 {
+		err = p.GitLab.Proposals.Commit(ctx, k.Branch.Name, start, keep.Message(k.Stack, k.Kept, changes), changes)
 	}
 	if err != nil {
 		return mr, err
 	}
 	title, description := render.KeptProposal(p.Byline(""), k.Stack, issue)
-	return p.GitLab.Proposals.Open(ctx, keep.BranchOf(issue), k.Target, title, description)
+	return p.GitLab.Proposals.Open(ctx, k.Branch.Name, k.Target, title, description)
 }

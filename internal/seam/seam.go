@@ -32,7 +32,7 @@ type World struct {
 	// NewPlanner readies the tool for the working tree.
 	NewPlanner func(ctx context.Context, t *checkout.Tree, o planner.Options) (apply.Planner, error)
 	// Keep edits a stack of the working tree to match the cloud.
-	Keep      func(ctx context.Context, s *stack.Stack, all []*stack.Stack, o planner.Options, r keep.Request) (keep.Result, error)
+	Keep      func(ctx context.Context, s *stack.Stack, all *stack.Set, o planner.Options, r keep.Request) (keep.Result, error)
 	Artifacts publish.Artifacts
 	Vault     apply.Vault
 	// Payload reads the webhook's body.
