@@ -57,7 +57,11 @@ func (c Code) Verify(items []Item, before report.Stack, plan func(files map[stri
 // judge wants the kept objects to be at most imported, and no other to change in a new way. Outputs follow their objects.
 func judge(items []Item, before, after report.Stack) *Obstacle {
 	if !after.Planned() {
-		return &Obstacle{Why: "fails"}
+		i := slices.IndexFunc(after.Diagnostics, func(d report.Diagnostic) bool { return d.Error })
+		if i < 0 {
+			return &Obstacle{Why: "fails"}
+		}
+		return &Obstacle{Why: "fails", What: after.Diagnostics[i].Summary}
 	}
 	for _, c := range after.Changes {
 		switch isKept := slices.ContainsFunc(items, func(item Item) bool { return item.Address == c.Address }); {

@@ -27,7 +27,7 @@ func (s *survey) adoption(near *resource, address, id string) adoption {
 	body := a.file.Body().AppendNewBlock("import", nil).Body()
 	if environment := s.stacks[near.stack].Environment; environment != "" {
 		a.here = fmt.Sprintf("var.%s == %s", config.EnvironmentVariable, quoted(environment))
-		setCode(body, "for_each", a.here+" ? [1] : []")
+		setCode(body, "for_each", "toset("+a.here+` ? ["here"] : [])`)
 	}
 	setCode(body, "to", address)
 	body.SetAttributeValue("id", cty.StringVal(id))

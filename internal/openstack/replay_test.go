@@ -140,7 +140,7 @@ func TestAnImportBlockOfSharedCodeActsInOneEnvironment(t *testing.T) {
 	s, n := &survey{stacks: []Stack{{Environment: "test"}}, plans: []*plan{{}}}, make(notes, 1)
 	s.stray(n, group, report.Find(report.Warning, StrayRule, "rule", "any"), ruleType, "1", "1", func(body *hclwrite.Body) { fillRule(body, group, rule{SecGroupID: "abc"}) })
 	got := strings.Join(strings.Fields(n[0].Findings[0].Detail+n[0].Findings[1].Detail), " ")
-	for _, want := range []string{`for_each = var.tofubot_environment == "test" ? [1] : []`, `? 1 : 0 provider = openstack.east security_group_id = "abc"`, `variable "tofubot_environment"`} {
+	for _, want := range []string{`for_each = toset(var.tofubot_environment == "test" ? ["here"] : [])`, `? 1 : 0 provider = openstack.east security_group_id = "abc"`, `variable "tofubot_environment"`} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is missing from %s", want, got)
 		}
