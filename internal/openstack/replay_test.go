@@ -1,8 +1,10 @@
 package openstack
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -145,6 +147,24 @@ func TestAnImportBlockOfSharedCodeActsInOneEnvironment(t *testing.T) {
 			t.Errorf("%q is missing from %s", want, got)
 		}
 	}
+}
+
+func TestAServiceThatIsDownGivesOneWarningAndBlocksNothing(t *testing.T) {
+	p := play(t, "together")
+	p.intercept = func(w http.ResponseWriter, r *http.Request) bool {
+		return r.Method == http.MethodGet && refuse("", http.StatusServiceUnavailable)(w, r)
+	}
+	var changes []string
+	for i, kind := range []string{projectType, projectType, flavorType, networkType, subnetType, groupType} {
+		changes = append(changes, fmt.Sprintf(`{"address":"%s.a%d","mode":"managed","type":%[1]q,"change":{"actions":["delete"],"before":{"id":"%[2]d"}}}`, kind, i))
+	}
+	findings := p.inspector().Check(t.Context(), []Stack{{Plan: []byte(`{"resource_changes":[` + strings.Join(changes, ",") + `]}`)}})[0].Findings
+	var said []string
+	for _, f := range findings {
+		service, _, _ := strings.Cut(f.Args["reason"], " ")
+		said = append(said, fmt.Sprint(f.Level, " ", f.Kind, " ", strings.TrimSuffix(service, ":")))
+	}
+	expect(t, slices.Sorted(slices.Values(said)), "warning openstack-unchecked Cinder", "warning openstack-unchecked Neutron", "warning openstack-unchecked Nova")
 }
 
 func TestServerActions(t *testing.T) {
