@@ -1,11 +1,12 @@
 package history
 
 import (
-	"cmp"
 	"context"
+	"errors"
 
 	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/gate"
+	"gitlab.com/tofubot/tofubot/internal/git"
 	"gitlab.com/tofubot/tofubot/internal/gitlab"
 	"gitlab.com/tofubot/tofubot/internal/job"
 	"gitlab.com/tofubot/tofubot/internal/ledger"
@@ -15,9 +16,10 @@ import (
 // Approvals returns those behind an apply of some merges. Where there are none, as for a dependent's second step,
 // the command's merge request stands for them.
 func (h *History) Approvals(ctx context.Context, tree *checkout.Tree, s ledger.Status, origin ledger.Origin) (gate.Approvals, error) {
-	all, merges := gate.Approvals{Needed: h.approvalsNeeded(ctx, tree, s), Actor: origin.ActorID}, s.Unapplied
-	if all.Needed == 0 {
-		return all, nil
+	needed, err := h.approvalsNeeded(ctx, tree, s)
+	all, merges := gate.Approvals{Needed: needed, Actor: origin.ActorID}, s.Unapplied
+	if needed == 0 {
+		return all, err
 	} else if len(merges) == 0 && !origin.Thread.Issue {
 		merges = []ledger.Merge{{MergeRequest: origin.Thread.IID}}
 	}
@@ -55,17 +57,19 @@ func (h *History) Approvals(ctx context.Context, tree *checkout.Tree, s ledger.S
 }
 
 // approvalsNeeded also goes by the settings from before the merges, or one could waive its own.
-func (h *History) approvalsNeeded(ctx context.Context, tree *checkout.Tree, s ledger.Status) int {
-	needed := tree.Settings.Apply.Approvals
-	if len(s.Unapplied) == 0 {
-		return needed
+func (h *History) approvalsNeeded(ctx context.Context, tree *checkout.Tree, s ledger.Status) (int, error) {
+	before := s.Entry.Commit
+	if len(s.Unapplied) == 0 || before == "" {
+		return tree.Settings.Apply.Approvals, nil
 	}
-	before := cmp.Or(s.Entry.Commit, s.Unapplied[0].Commit+"^")
 	if _, known := h.neededAt[before]; !known {
-		_, settings, _ := h.trees.SettingsAt(ctx, before) // a commit that is gone, or has no valid settings, asks for none
+		_, settings, err := h.trees.SettingsAt(ctx, before)
+		if err != nil && !checkout.Invalid(err) && !errors.Is(err, git.ErrUnknown) {
+			return 0, err
+		}
 		h.neededAt[before] = settings.Apply.Approvals
 	}
-	return max(needed, h.neededAt[before])
+	return max(tree.Settings.Apply.Approvals, h.neededAt[before]), nil
 }
 
 // approvalsOf leaves out the plan token's user, as whom any Developer can act.
