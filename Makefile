@@ -12,14 +12,13 @@ build:
 tools:
 	@scripts/tools.sh
 
-# The race detector doubles the time, so it gets the packages and the flows that do several things at once.
+# The race detector doubles the time, so `make test` gives it only the packages that do several things at once.
 # Under it, age's key derivation alone would take ten seconds each time.
 RACE = go test -race -gcflags=golang.org/x/crypto/scrypt=-race=false -count 1 -timeout 30m
 CONCURRENT = ./internal/backend/s3 ./internal/git ./internal/gitlab ./internal/ledger ./internal/openstack ./internal/planner ./internal/secret ./internal/stack/hcl
 test: tools
 	go test -count 1 -timeout 20m $$(go list ./... | grep -vxF "$$(go list $(CONCURRENT))")
 	$(RACE) $(CONCURRENT)
-	$(RACE) -run 'SideBySide|Shard|Signal|Interrupt|Dependent|Week' ./cmd/tofubot
 
 race: tools
 	$(RACE) -skip '^Test(RandomHistories|AFaultAtEachCall)' ./...

@@ -80,8 +80,8 @@ func TestLabComponentSignalReachesTofubot(t *testing.T) {
 	must(t, syscall.Kill(sure(strconv.Atoi(strings.TrimSpace(s.ReadCloud("shell"))))(t), syscall.SIGTERM))
 	<-ended
 
-	// Production's job does not run after staging's has failed.
-	runner.ended(cmd, log.String()).want("FAIL tofubot:staging:apply")
+	// GitLab would skip production's job. gitlab-ci-local goes on after any job with exit_codes, so it waits for promotion.
+	runner.ended(cmd, log.String()).want("FAIL tofubot:staging:apply", "WARN tofubot:production:apply")
 	wantResources(t, s, "net", "terraform_data.quick", "terraform_data.slow")
 	wantEqual(t, "locked", s.Locked(sandbox.Key(sandbox.Staging, "net")), false)
 	wantText(t, strings.Join(mr.Answers(), "\n"), "The apply was interrupted")

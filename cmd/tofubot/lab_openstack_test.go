@@ -117,7 +117,7 @@ func TestLabFailedServerShowsNovasReason(t *testing.T) {
 	mr.Plan().Want(0)
 	mr.Merge().Run().Want(1)
 	wantEqual(t, "the server's status", only(t, p.member.servers(t)).Status, "ERROR")
-	wantText(t, mr.LastAnswer(), "Nova gives this reason for the failure of `openstack_compute_instance_v2.web[0]`", "No valid host")
+	wantText(t, mr.LastAnswer(), "The cloud gives this reason for the failure of `openstack_compute_instance_v2.web[0]`", "No valid host")
 }
 
 func TestLabTerraform(t *testing.T) {

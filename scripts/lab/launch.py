@@ -44,7 +44,13 @@ def run_together(*makers):
 
 
 if what == 'keystone':
+    import threading
     from keystone.server import wsgi
+    from keystone.server.flask.request_processing.middleware import auth_context
+    # Keystone keeps a request's token on its one middleware, where another thread's request would replace it.
+    own = threading.local()
+    auth_context.AuthContextMiddleware.token = property(
+        lambda _: getattr(own, 'token', None), lambda _, token: setattr(own, 'token', token))
     serve_wsgi(wsgi.initialize_public_application)
 elif what == 'placement':
     from placement import wsgi
