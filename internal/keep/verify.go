@@ -65,7 +65,7 @@ func judge(items []Item, before, after report.Stack) *Obstacle {
 	}
 	for _, c := range after.Changes {
 		switch isKept := slices.ContainsFunc(items, func(item Item) bool { return item.Address == c.Address }); {
-		case c.Noise || c.Output || isKept && c.Action == report.Import:
+		case c.Output || c.Action == report.Read || isKept && (c.Noise || c.Action == report.Import):
 		case isKept:
 			return &Obstacle{Why: "differs", What: c.Address}
 		case IsNew(c, before):

@@ -198,8 +198,8 @@ resource "local_file" "loud" {
 	plain := p.plan().Report
 	p.drift = true
 	drift := p.plan().Report
-	if drift.Digest() != plain.Digest() || len(plain.Outside) != 2 || len(drift.Outside) != 1 || drift.Outside[0].Address != "local_file.loud" ||
-		drift.Changes[0].Noise || !drift.Changes[1].Noise || plain.Changes[1].Noise || drift.Has(report.CheckPassed) || drift.Has(report.NoState) {
+	if drift.Digest() != plain.Digest() || len(plain.Outside) != 1 || len(drift.Outside) != 1 || drift.Outside[0].Address != "local_file.loud" ||
+		drift.Changes[0].Noise || !drift.Changes[1].Noise || !plain.Changes[1].Noise || drift.Has(report.CheckPassed) || drift.Has(report.NoState) {
 		t.Errorf("plain %s\ndrift %s", asJSON(plain), asJSON(drift))
 	}
 }
