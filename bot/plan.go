@@ -148,9 +148,8 @@ func (b *bot) planChange(ctx context.Context, tree *checkout.Tree, change histor
 	}
 	asked, stacks := map[string]report.Scope{}, slices.Clone(publish.OwnShare(b.Env, chosen))
 	for i, s := range stacks {
-		if asked[s.Name] = s.Scope; !s.Scope.Targets() {
-			stacks[i] = s.With(s.Scope.With(gate.Pending(s.Name, change.Ledger.EntryOf(s.Name), ahead[s.Name].Unapplied)))
-		}
+		asked[s.Name] = s.Scope
+		stacks[i] = s.With(gate.WithPending(s.Scope, s.Name, change.Ledger.EntryOf(s.Name), ahead[s.Name].Unapplied))
 	}
 	plans, err := b.plan(ctx, b.Stop, tree, stacks, change.Ledger, planner.Options{})
 	if err != nil {

@@ -32,11 +32,7 @@ func TestAStackThatIsAppliedAndThenMovedInOneMergeRequestIsNotBuiltAgain(t *test
 func TestResourcesThatMoveIntoAnEmptyStackAreNotBuiltAgain(t *testing.T) {
 	s := startAsComponent(t)
 	s.Deploy(files{"old/main.tf": s.Journaled("router"), "net/versions.tf": "terraform {}\n"})
-	mr := s.Open(files{"old": sandbox.Deleted, "net/main.tf": `module "m" { source = "../modules/m" }`, "modules/m/main.tf": s.Journaled("router")})
-	mr.Plan().Want(0)
-	wantText(t, mr.LastPlan(), "No stack uses the state of", "A merge does not apply this plan")
-	mr.Merge().Run().Want(1)
-	wantList(t, "created", s.Journal(), "router")
+	wantNoSecondRouter(t, s)
 }
 
 func TestAMovedStackThatARestoredLedgerLacksIsNotBuiltAgain(t *testing.T) {
@@ -46,11 +42,7 @@ func TestAMovedStackThatARestoredLedgerLacksIsNotBuiltAgain(t *testing.T) {
 	old := s.S3.Get(key)
 	s.Deploy(files{"old/main.tf": s.Journaled("router")})
 	s.S3.Put(key, old)
-	mr := s.Open(files{"old": sandbox.Deleted, "net/main.tf": `module "m" { source = "../modules/m" }`, "modules/m/main.tf": s.Journaled("router")})
-	mr.Plan().Want(0)
-	wantText(t, mr.LastPlan(), "No stack uses the state of", "A merge does not apply this plan")
-	mr.Merge().Run().Want(1)
-	wantList(t, "created", s.Journal(), "router")
+	wantNoSecondRouter(t, s)
 }
 
 func TestRemovingAnEmptiedStackHoldsUpNoNewOne(t *testing.T) {
@@ -150,4 +142,14 @@ func TestAForcePushThatTakesAWholeStackFailsItsJob(t *testing.T) {
 	s.Reset(s.Main, older).Run().Want(1, "took the applied stack app")
 	s.Deploy(files{"net/main.tf": resource("router", "2")})
 	s.Drift().Want(2)
+}
+
+// wantNoSecondRouter moves the router of the stack old into a module of net.
+func wantNoSecondRouter(t *testing.T, s *sandbox.Sandbox) {
+	t.Helper()
+	mr := s.Open(files{"old": sandbox.Deleted, "net/main.tf": `module "m" { source = "../modules/m" }`, "modules/m/main.tf": s.Journaled("router")})
+	mr.Plan().Want(0)
+	wantText(t, mr.LastPlan(), "No stack uses the state of", "A merge does not apply this plan")
+	mr.Merge().Run().Want(1)
+	wantList(t, "created", s.Journal(), "router")
 }

@@ -44,10 +44,7 @@ type Target struct {
 }
 
 func (t *Target) planWith(scope report.Scope, e ledger.Entry) {
-	if !scope.Targets() {
-		scope = scope.With(gate.Pending(t.Stack.Name, e, t.Unapplied))
-	}
-	t.Stack = t.Stack.With(scope)
+	t.Stack = t.Stack.With(gate.WithPending(scope, t.Stack.Name, e, t.Unapplied))
 }
 
 // ForMerge asks for every stack that is due at a commit, whichever pipeline its change came with. The

@@ -36,7 +36,7 @@ func (o Outlook) Findings(plan report.Stack) []report.Finding {
 	if o.MergeRequest != 0 {
 		findings = append(findings, report.AsWarnings(Undoing(plan)...)...)
 	}
-	if i := slices.IndexFunc(o.Unapplied, func(m ledger.Merge) bool { return m.MergeRequest == 0 }); i >= 0 && len(plan.Changes) > 0 {
+	if i := slices.IndexFunc(o.Unapplied, ledger.Merge.Direct); i >= 0 && len(plan.Changes) > 0 {
 		findings = append(findings, report.Find(report.Warning, report.AfterDirectPush, "commit", o.Unapplied[i].Commit))
 	}
 	if len(plan.Changes) > 0 {

@@ -30,10 +30,6 @@ func Next(s Situation) report.Next {
 	return s.afterPlan(n)
 }
 
-func has(findings []report.Finding, kinds ...report.Kind) bool {
-	return slices.ContainsFunc(findings, func(f report.Finding) bool { return slices.Contains(kinds, f.Kind) })
-}
-
 const allowDestroy = "--allow-destroy"
 
 func (s Situation) afterPlan(n report.Next) report.Next {
@@ -54,15 +50,15 @@ func (s Situation) afterPlan(n report.Next) report.Next {
 	case slices.ContainsFunc(findings, func(f report.Finding) bool { return f.Level == report.Blocking }):
 		n.Step = report.ResolveBlocks
 	case len(s.Plans) == 0:
-	case has(findings, report.Held, report.ApplyUnderWay, report.RescueNotRestored, report.UpstreamStuck):
+	case report.Has(findings, report.Held, report.ApplyUnderWay, report.RescueNotRestored, report.UpstreamStuck):
 		n.Step = report.PlanLater
-	case !changes && !has(findings, report.PartOfPlan):
+	case !changes && !report.Has(findings, report.PartOfPlan):
 		n.Step = report.MergeOnly
-	case s.Rules.When == config.OnCommand, len(n.Flags) > 0, has(findings, report.UndoesOutside, report.StartsEmpty, report.AfterAutoMerge, report.AfterDirectPush, report.AwaitsApprovals):
-		n.Step, n.NotAuthor = report.MergeThenApply, has(findings, report.AwaitsApprovals)
-	case has(findings, report.PartOfPlan):
+	case s.Rules.When == config.OnCommand, len(n.Flags) > 0, report.Has(findings, report.UndoesOutside, report.StartsEmpty, report.AfterAutoMerge, report.AfterDirectPush, report.AwaitsApprovals):
+		n.Step, n.NotAuthor = report.MergeThenApply, report.Has(findings, report.AwaitsApprovals)
+	case report.Has(findings, report.PartOfPlan):
 		n.Step = report.AsPlanComment
-	case has(findings, report.TwoSteps, report.AwaitsUpstream, report.Targeted):
+	case report.Has(findings, report.TwoSteps, report.AwaitsUpstream, report.Targeted):
 		n.Step = report.MergeTwoSteps
 	default:
 		n.Step = report.MergeToApply

@@ -134,8 +134,12 @@ func (r Review) Scope() (scope report.Scope) {
 	return scope
 }
 
-// Pending returns the replacements that unapplied merges have asked for. Like their code, those are in every plan until they are applied.
-func Pending(stack string, e ledger.Entry, merges []ledger.Merge) (scope report.Scope) {
+// WithPending adds the replacements that unapplied merges have asked for. Like their code, those are in every
+// plan of the whole stack until they are applied.
+func WithPending(scope report.Scope, stack string, e ledger.Entry, merges []ledger.Merge) report.Scope {
+	if scope.Targets() {
+		return scope
+	}
 	for _, m := range merges {
 		shown, _ := atMerge(stack, e, m)
 		scope = scope.With(shown.Scope)

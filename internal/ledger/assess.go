@@ -202,3 +202,6 @@ func withHolder(merges []Merge, holder *Merge) []Merge {
 	}
 	return slices.Insert(slices.Clone(merges), at, *holder)
 }
+
+// Direct reports whether it reached the branch without a merge request.
+func (m Merge) Direct() bool { return m.MergeRequest == 0 }

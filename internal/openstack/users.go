@@ -106,10 +106,15 @@ func (s *survey) checkPorts(ctx context.Context, g siteGroup, r *resource, ports
 
 // certain is the level of a failure that only what no plan shows could still avert, such as the ports that go with a load balancer.
 func (s *survey) certain() report.Level {
-	if s.actsUnseen() || s.anyOf((*resource).deletes, slices.Collect(maps.Keys(opaque))...) {
+	if s.actsUnseen() || s.deletesOpaque() {
 		return report.Warning
 	}
 	return report.Blocking
+}
+
+// deletesOpaque reports whether the plans delete something that takes unknown objects with it.
+func (s *survey) deletesOpaque() bool {
+	return s.anyOf((*resource).deletes, slices.Collect(maps.Keys(opaque))...)
 }
 
 // belongings are what outlives a project, since Keystone asks no other service before it deletes one.
@@ -125,7 +130,7 @@ func describeBelonging(noun string, object values) string {
 func (s *survey) checkHoldings(ctx context.Context, g siteGroup) {
 	// A provisioner is no reason to doubt: this harm is silent, where the others only fail the apply.
 	level := report.Blocking
-	if s.anyOf((*resource).deletes, slices.Collect(maps.Keys(opaque))...) {
+	if s.deletesOpaque() {
 		level = report.Warning
 	}
 	for _, kind := range belongings {

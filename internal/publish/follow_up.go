@@ -74,7 +74,7 @@ func mendedBy(m ledger.Message) func(time.Time) report.Finding {
 
 // keepsIssue reports whether a refused plan goes to the stack's issue. That of a direct push follows the later merges.
 func (r *results) keepsIssue(m ledger.Message) bool {
-	pushed := slices.ContainsFunc(r.target(m).Unapplied, func(merge ledger.Merge) bool { return merge.MergeRequest == 0 })
+	pushed := slices.ContainsFunc(r.target(m).Unapplied, ledger.Merge.Direct)
 	o := m.Outcome
 	return opensIssue(m) || pushed && r.Request.OpenMR == 0 && o.Status == report.Waiting && o.Plan.Planned() && len(o.Plan.Changes) > 0 && !o.Plan.Scope.Targets()
 }

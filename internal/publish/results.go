@@ -77,7 +77,7 @@ func (r *results) undone(ctx context.Context, messages []ledger.Message) (failed
 		r.own, isPush = thread.Ref{IID: iid}, err == nil
 	}
 	failed, paused = undoneStacks(messages, func(m ledger.Message) bool {
-		pushedDirectly := slices.ContainsFunc(r.target(m).Unapplied, func(merge ledger.Merge) bool { return merge.MergeRequest == 0 })
+		pushedDirectly := slices.ContainsFunc(r.target(m).Unapplied, ledger.Merge.Direct)
 		return !isPush || slices.Contains(m.Threads, r.own) || r.own.IID == 0 && (pushedDirectly || len(m.Threads) == 0)
 	})
 	elsewhere := slices.DeleteFunc(slices.Clone(failed), func(name string) bool {

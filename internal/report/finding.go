@@ -80,3 +80,8 @@ func (f Finding) Masked(mask func(string) string) Finding {
 	}
 	return masked
 }
+
+// Has reports whether a finding is of any of the kinds.
+func Has(findings []Finding, kinds ...Kind) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return slices.Contains(kinds, f.Kind) })
+}

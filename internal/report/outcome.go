@@ -37,7 +37,7 @@ type Outcome struct {
 
 // Has reports whether the outcome has a finding of any of the kinds.
 func (o Outcome) Has(kinds ...Kind) bool {
-	return slices.ContainsFunc(o.Findings, func(f Finding) bool { return slices.Contains(kinds, f.Kind) })
+	return Has(o.Findings, kinds...)
 }
 
 // Fails reports whether the outcome is a failure or a refusal. A plan that waits by design is neither.

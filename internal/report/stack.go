@@ -114,7 +114,7 @@ func (s Stack) Blocking() []Finding {
 
 // Has reports whether the stack has a finding of the kind.
 func (s Stack) Has(kind Kind) bool {
-	return slices.ContainsFunc(s.Findings, func(f Finding) bool { return f.Kind == kind })
+	return Has(s.Findings, kind)
 }
 
 // Destructive returns the changes that destroy an object or its data.
