@@ -74,11 +74,11 @@ func treeOfJob(ctx context.Context, b *bot) (commit string, err error) {
 }
 
 // isRefusedUnplanned reports whether an /apply on an open merge request will plan none of its stacks. The
-// ledger may be out of reach until the job's own steps have run, and then only the freeze is known.
+// ledger may be out of reach until the job's own steps have run.
 func isRefusedUnplanned(ctx context.Context, b *bot, a admission, c history.Comment) bool {
 	tree, err := a.read(ctx, b.trees, b.trees.Preview)
-	if err != nil || b.Env.Frozen() {
-		return b.Env.Frozen()
+	if err != nil {
+		return false
 	}
 	file, err := b.history.States.OpenLedger(ctx, tree)
 	if err != nil {

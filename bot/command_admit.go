@@ -126,7 +126,7 @@ func authoriseOpen(ctx context.Context, b *bot, c history.Comment, mr gitlab.Mer
 	}
 	refusals := gate.MayRun(facts, c.Note.CreatedAt)
 	if c.Name == command.Apply {
-		refusals = append(refusals, gate.Ready(facts, rules)...)
+		refusals = slices.Concat(refusals, gate.Ready(facts, rules), gate.Admit(gate.Preconditions{Frozen: b.Env.Frozen()}))
 	}
 	if len(refusals) > 0 {
 		return refused(refusals...), nil

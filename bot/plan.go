@@ -221,7 +221,7 @@ func selectStacks(tree *checkout.Tree, names ...string) ([]string, error) {
 	all := stack.Names(tree.Stacks.Stacks)
 	chosen, unknown := command.Command{Stacks: names}.Select(all)
 	if len(unknown) > 0 {
-		return nil, fmt.Errorf("%q is not a stack; name one by its path from the repository's root: %s", unknown[0].Args["stack"], strings.Join(all, ", "))
+		return nil, fmt.Errorf("%q is not a stack; name one of: %s", unknown[0].Args["stack"], strings.Join(all, ", "))
 	}
 	return chosen, nil
 }

@@ -73,11 +73,8 @@ func listStacks(b *bot, tree *checkout.Tree, change history.Change) []listedStac
 	listed := []listedStack{}
 	for _, s := range tree.Stacks.Stacks {
 		item := listedStack{
-			Name: s.Name, Path: s.Dir, State: s.Backend.Type, DependsOn: append([]string{}, s.DependsOn...),
+			Name: s.Name, Path: s.Dir, State: s.Backend.String(), DependsOn: append([]string{}, s.DependsOn...),
 			Affected: slices.Contains(change.Stacks, s.Name), Reasons: append([]string{}, change.Reasons[s.Name]...), Problems: []string{},
-		}
-		if s.Backend.Bucket != "" {
-			item.State = "s3://" + s.Backend.Bucket + "/" + s.Backend.Key
 		}
 		for _, d := range s.Broken {
 			place := ""
@@ -95,7 +92,10 @@ func listStacks(b *bot, tree *checkout.Tree, change history.Change) []listedStac
 }
 
 func (s listedStack) print(w io.Writer) {
-	fmt.Fprintf(w, "%s\n  state:    %s\n", s.Name, s.State)
+	if fmt.Fprintln(w, s.Name); s.Path != s.Name {
+		fmt.Fprintf(w, "  folder:   %s\n", s.Path)
+	}
+	fmt.Fprintf(w, "  state:    %s\n", s.State)
 	if len(s.DependsOn) > 0 {
 		fmt.Fprintf(w, "  after:    %s\n", strings.Join(s.DependsOn, ", "))
 	}

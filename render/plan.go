@@ -28,9 +28,9 @@ func PlanFile(p Plan) string { return p.write(wholeSize) }
 // verdict is what the first and the last lines of a plan comment depend on.
 type verdict struct {
 	Plan
-	Counts                                  string
-	Failed, Postponed, Destructive, Harmful int
-	Blocked, Undoes                         bool
+	Counts                                               string
+	Failed, Postponed, Provisional, Destructive, Harmful int
+	Blocked, Undoes                                      bool
 	// Providers are as in "hashicorp/null 3.3.0".
 	Providers []string
 }
@@ -45,10 +45,13 @@ func (p Plan) write(size int) string {
 		for provider, version := range s.Providers {
 			v.Providers = append(v.Providers, provider+" "+version)
 		}
-		if s.Failed {
+		switch {
+		case s.Failed:
 			v.Failed++
-		} else if s.Postponed {
+		case s.Postponed:
 			v.Postponed++
+		case s.Provisional:
+			v.Provisional++
 		}
 	}
 	slices.Sort(v.Providers)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what the tests and the demo need into .tools/, without root: tofu and git-lfs, unless
+# Installs what the tests and the demo need into .tools/, without root: tofu, terragrunt and git-lfs, unless
 # they are on the PATH, and a provider mirror. "scripts/tools.sh lint" installs golangci-lint instead, and
 # "scripts/tools.sh parity" the tools that the parity suite runs on, and its provider.
 set -euo pipefail
@@ -7,6 +7,7 @@ set -euo pipefail
 tofu_version=1.11.5
 lint_version=2.12.2
 lfs_version=3.7.1
+terragrunt_version=1.0.6
 parity_tools=(opentofu=1.9.1 "opentofu=$tofu_version" terraform=1.15.5)
 providers=(random=3.9.0 local=2.9.0 external=2.4.0 null=3.3.0)
 
@@ -48,6 +49,18 @@ install_tofu() {
       "$archive" "tofu_${tofu_version}_SHA256SUMS"
     tar -xzf "$work/$archive" -C "$work" tofu
     mv "$work/tofu" "$tools/bin/"
+  fi
+}
+
+install_terragrunt() {
+  command -v terragrunt >/dev/null && return
+  echo "Installing Terragrunt $terragrunt_version into .tools/bin" >&2
+  if [[ $conda ]]; then
+    from_conda terragrunt --no-deps "terragrunt=$terragrunt_version"
+    mv "$work/terragrunt/bin/terragrunt" "$tools/bin/"
+  else
+    from_release "https://github.com/gruntwork-io/terragrunt/releases/download/v$terragrunt_version" "terragrunt_${os}_$arch" SHA256SUMS
+    install "$work/terragrunt_${os}_$arch" "$tools/bin/terragrunt"
   fi
 }
 
@@ -131,6 +144,7 @@ install_parity_provider() {
 case ${1-} in
 "")
   install_tofu
+  install_terragrunt
   install_lfs
   install_providers
   ;;

@@ -8,6 +8,10 @@ spec:
       description: Those of tofubot in the project's package registry, which setup fills in. With none, it must be in the image.
       default: ""
       regex: ^[a-z0-9_= ]*$
+    terragrunt:
+      description: A release of Terragrunt, which the jobs fetch unless the image has that program.
+      default: ""
+      regex: ^[0-9.]*$
     environment:
       description: The environment's name. Plan jobs get the variables of <name>/plan, the others those of <name>.
       default: staging
@@ -91,6 +95,16 @@ workflow:
         export PATH="$tofubot_bin:$PATH"
       fi
       command -v tofubot >/dev/null || { echo "This job has no tofubot. Run tofubot setup, and commit what it writes."; exit 1; }
+    - |
+      if [ -n "$[[ inputs.terragrunt ]]" ] && ! command -v terragrunt >/dev/null; then
+        terragrunt_file=terragrunt_linux_$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+        terragrunt_url=${TERRAGRUNT_RELEASES:-https://github.com/gruntwork-io/terragrunt/releases/download}/v$[[ inputs.terragrunt ]]
+        rm -rf .git/terragrunt-bin && mkdir .git/terragrunt-bin
+        (cd .git/terragrunt-bin && curl -fsSL --retry 3 -O "$terragrunt_url/$terragrunt_file" -O "$terragrunt_url/SHA256SUMS" &&
+          grep " $terragrunt_file\$" SHA256SUMS | sha256sum -c >/dev/null && chmod +x "$terragrunt_file" && mv "$terragrunt_file" terragrunt) ||
+          { echo "Terragrunt could not be fetched, or its checksum is wrong. Put it in the image, or name a mirror in TERRAGRUNT_RELEASES."; exit 1; }
+        export PATH="$PWD/.git/terragrunt-bin:$PATH"
+      fi
     # Not under `variables`, where a project's variable would give every environment one name.
     - export TOFUBOT_ENVIRONMENT=$[[ inputs.environment ]]
     - tofubot checkout

@@ -1,12 +1,19 @@
 package main
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
 	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
 	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
+	"gitlab.com/tofubot/tofubot/internal/testing/testenv"
 )
 
 // example loads a folder of examples/. Those that need OpenStack are tested in the lab.
@@ -59,4 +66,29 @@ func TestExampleProxmox(t *testing.T) {
 	planned := third.Plan().Want(0)
 	wantEqual(t, "the widget's counts", planned.Artifacts[".tofubot/report.json"], `{"create":7,"delete":6,"update":0}`)
 	wantText(t, third.LastPlan(), "secrets/cluster.tfvars", "api_token")
+}
+
+func TestExampleTerragrunt(t *testing.T) {
+	i := startInstall(t, sandbox.Options{})
+	i.dir = i.Checkout(i.Main, example(i.Sandbox, "terragrunt"))
+	i.init().Want(0, "The environment staging has live/staging/network, live/staging/servers", "fetch Terragrunt")
+	i.setup().Want(0)
+
+	// The image lacks Terragrunt, so each job fetches it.
+	program := sure(testenv.Program("terragrunt"))(t)
+	release := "#!/bin/sh\nexec " + program + ` "$@"`
+	mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		name := "terragrunt_linux_" + runtime.GOARCH
+		fmt.Fprint(w, map[string]string{"/v1.0.6/" + name: release, "/v1.0.6/SHA256SUMS": fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(release)), name)}[r.URL.Path])
+	}))
+	defer mirror.Close()
+	bin := t.TempDir()
+	must(t, os.Symlink(sure(testenv.Tool())(t), filepath.Join(bin, "tofu")))
+	i.Always(sandbox.Var("TERRAGRUNT_RELEASES", mirror.URL), sandbox.Var("PATH", bin+":/usr/bin:/bin"))
+
+	project := i.written()
+	project[".gitlab/tofubot.yml"] = edited(t, project[".gitlab/tofubot.yml"], "environment: production", "environment: production\n      rules: [{when: never}]")
+	mr := i.Open(project)
+	wantList(t, "the jobs", i.plan(mr), "staging:plan")
+	wantText(t, mr.LastPlan(), "provisional in 1 stack", "not-made-yet", "10.1.0.0/24")
 }

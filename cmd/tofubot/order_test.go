@@ -45,10 +45,24 @@ func TestAFailureStopsOnlyItsDependents(t *testing.T) {
 	mr.Merge().Run().Want(1)
 	wantText(t, only(t, mr.Answers()), "Skipped, because it depends on `net`")
 	wantList(t, "created", s.Journal(), "zone")
+}
 
-	cycle := s.Open(files{".tofubot.yml": "stacks:\n  app:\n    depends_on: [net]\n  net:\n    depends_on: [app]\n"})
-	cycle.Plan().Want(1, "app", "net")
-	wantText(t, only(t, cycle.Plans()), "app", "net", "stopped with an error")
+func TestACircleStopsOnlyItsStacksAndAnEdgeCanBeDropped(t *testing.T) {
+	s := start(t)
+	roles := strings.Replace(reads(s, "ecs"), "  backend", "  count = length(fileset(\".\", \"none\"))\n  backend", 1)
+	mr := s.Open(files{
+		"iam/main.tf": roles + output("role", `"deploy"`), "ecs/main.tf": reads(s, "iam") + s.Journaled("service"), "dns/main.tf": s.Journaled("zone"),
+	})
+	mr.Plan().Want(1)
+	wantText(t, mr.LastPlan(), "failed in 2 of 3 stacks", "iam needs ecs needs iam", "independent_of: [ecs]", "terraform_data.zone")
+	mr.Merge().Run().Want(1)
+	wantList(t, "created", s.Journal(), "zone")
+
+	mend := s.Open(files{".tofubot.yml": "stacks:\n  iam:\n    independent_of: [ecs]\n"})
+	mend.Merge().Run()
+	mr.Command("/apply").Want(3)
+	mr.Command("/apply").Want(0)
+	wantList(t, "created", s.Journal(), "zone", "service")
 }
 
 func TestShardsEndInOneCommentAndOneSetOfIssues(t *testing.T) {

@@ -149,3 +149,34 @@ func BenchmarkRatioOwnMemoryToTheTools(b *testing.B) {
 	b.ReportMetric(float64(got.PeakKiB)/float64(base.PeakKiB), "memory-ratio")
 	b.ReportMetric(float64(got.PeakKiB)/1024, "own-MiB")
 }
+
+// Four units of 500 resources in two chains, all applied, and a change to their module.
+func BenchmarkRatioTerragruntToRunAll(b *testing.B) {
+	s := newSandbox(b)
+	module := func(image string) string {
+		return fmt.Sprintf("variable \"net\" { default = \"\" }\nresource \"null_resource\" \"server\" {\n  count = 500\n  triggers = { net = var.net, image = %q }\n}\n", image) + output("id", `"net-1"`)
+	}
+	code := live(s, files{"modules/m/main.tf": module("debian-12")})
+	apps := files{}
+	for _, name := range []string{"a", "b"} {
+		code["net-"+name+"/terragrunt.hcl"] = unit("../modules/m", "", "")
+		apps["app-"+name+"/terragrunt.hcl"] = unit("../modules/m", "", fmt.Sprintf("dependency \"net\" { config_path = \"../net-%s\" }\ninputs = { net = dependency.net.outputs.id }", name))
+	}
+	s.Deploy(code)
+	s.Deploy(apps)
+	mr := s.Open(files{"modules/m/main.tf": module("debian-13")})
+	program, err := testenv.Program("terragrunt")
+	must(b, err)
+	got, base := compare(5, planJob(b, mr, "2,000 to replace"), func() sandbox.Usage {
+		environ, err := testenv.Environ(b.TempDir())
+		must(b, err)
+		cmd := exec.Command(program, "run", "--all", "--non-interactive", "--no-auto-provider-cache-dir", "--", "plan", "-lock=false")
+		cmd.Dir, cmd.Env = s.Checkout(mr.Info().Source), slices.Concat(environ, s.S3.Environ(true))
+		began := time.Now()
+		if out, err := cmd.CombinedOutput(); err != nil {
+			b.Fatalf("%v: %s", err, out)
+		}
+		return sandbox.Usage{Wall: time.Since(began)}
+	})
+	reportWall(b, got, base)
+}

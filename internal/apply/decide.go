@@ -34,6 +34,8 @@ func Decide(r Request, t Target, plan *report.Stack, startsEmpty bool, guardrail
 	// What has no hash, such as a local file that each fresh clone lacks, is not worth a review of its own.
 	onlyNoise := nothingToDo && len(t.Unapplied) == 0
 	switch {
+	case plan.Provisional && !r.ShowOnly:
+		return Step{Action: Wait, Findings: append(unfinished, report.Refuse(report.MocksNotApplied))}
 	case !plan.Planned() || len(plan.Blocking()) > 0:
 		return Step{Action: Wait, Findings: unfinished}
 	// An empty plan of other code, such as a revert, says nothing of what an unfinished apply made.

@@ -18,10 +18,10 @@ const partDepth = 3
 // hasher writes down a change in a form that does not depend on how it is displayed. Stored review
 // records hold sums of these hashes, so this form must stay as it is.
 type hasher struct {
-	key      report.Key
-	checkout string
-	ignore   text.Wildcards
-	prefixes [2]string // the address, with and without instance keys
+	key            report.Key
+	checkout, copy string
+	ignore         text.Wildcards
+	prefixes       [2]string // the address, with and without instance keys
 	// keys are the secrets to look for in keys.
 	keys *secret.Set
 	// sum says which values are the same.
@@ -47,6 +47,9 @@ func (h *hasher) sign(c byte) { h.out = append(h.out, c) }
 // text writes a text of the plan. The old side comes from the state, which both jobs read, so it is
 // written as it is. The new side is written without what each job has its own of.
 func (h *hasher) text(secrets *secret.Set, s string, isNew bool) {
+	if isNew && h.copy != "" {
+		s = strings.ReplaceAll(s, h.copy, "\x00copy")
+	}
 	if isNew && len(h.checkout) > 1 {
 		s = strings.ReplaceAll(s, h.checkout, "\x00checkout")
 	}

@@ -22,6 +22,8 @@ type Options struct {
 	SecretVariables []string
 	// Checkout and Dir are the absolute paths of the repository and of the stack, if known.
 	Checkout, Dir string
+	// Copy is a folder below Checkout whose name differs between jobs too.
+	Copy string
 	// Ignore matches the attributes that hashes leave out, and the resources that are never drift.
 	// DriftIgnore matches those and any more that are no drift. Default: Ignore.
 	Ignore, DriftIgnore text.Wildcards

@@ -119,7 +119,7 @@ func (r *Reading) numbered(s *subject) (names []string) {
 }
 
 func (r *Reading) hasher(s *subject, ignore text.Wildcards) *hasher {
-	return &hasher{key: r.Key, checkout: r.Checkout, ignore: ignore, prefixes: [2]string{s.Address, s.block}, keys: r.Secrets, sum: (*value).sum}
+	return &hasher{key: r.Key, checkout: r.Checkout, copy: r.Copy, ignore: ignore, prefixes: [2]string{s.Address, s.block}, keys: r.Secrets, sum: (*value).sum}
 }
 
 // write writes a change down, and reports whether anything in it is to be compared.

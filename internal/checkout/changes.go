@@ -14,8 +14,8 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
-// IsCode reports whether either tool would load the file.
-func IsCode(file string) bool { return file != "" && stack.IsCode(file, false) }
+// IsCode reports whether either tool would load the file, or it makes a Terragrunt unit.
+func IsCode(file string) bool { return file != "" && (stack.IsCode(file, false) || stack.IsUnit(file)) }
 
 // formerSettings returns an environment's settings at an earlier commit, and false if it had no valid ones.
 func (r *Reader) formerSettings(ctx context.Context, environment, commit string) (settings config.Settings, valid bool, err error) {
@@ -123,17 +123,25 @@ func (r *Reader) FormerStacks(ctx context.Context, t *Tree, commit string, chang
 		return nil, err
 	}
 	set, err := r.Files.Discover(ctx, commit, stack.Options{Environment: t.environment, Config: t.File, Settings: settings, Bucket: r.Env.StateBucket})
-	// A commit whose stacks form a circle was never applied, and the change that mends it must get through.
-	if errors.Is(err, stack.ErrCircle) {
-		return nil, nil
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return set.Stacks, nil
 }
 
-// FoldersWithCode returns those of a commit.
-func (r *Reader) FoldersWithCode(ctx context.Context, commit string) (map[string]bool, error) {
+// Had reports whether an earlier commit had a stack, under its name or a former one, as far as its files and settings show.
+func (r *Reader) Had(ctx context.Context, t *Tree, commit string, s *stack.Stack, formerNames []string) (bool, error) {
+	folders, err := r.foldersWithCode(ctx, commit)
+	if err != nil {
+		return false, err
+	}
+	names := append([]string{s.Name}, formerNames...)
+	settings, valid, err := r.formerSettings(ctx, t.environment, commit)
+	return slices.ContainsFunc(names, func(name string) bool { return folders[settings.DirOf(name)] }) || !valid && folders[s.Dir], err
+}
+
+// foldersWithCode returns those of a commit.
+func (r *Reader) foldersWithCode(ctx context.Context, commit string) (map[string]bool, error) {
 	folders := map[string]bool{}
 	files, err := r.Repo.Tree(ctx, commit)
 	for file := range files {

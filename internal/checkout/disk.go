@@ -4,12 +4,15 @@ import (
 	"context"
 	"maps"
 	"os"
+	"path"
 	"slices"
+	"strings"
 
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/git"
 	"gitlab.com/tofubot/tofubot/internal/stack"
 	"gitlab.com/tofubot/tofubot/internal/stack/hcl"
+	"gitlab.com/tofubot/tofubot/internal/stack/terragrunt"
 	"gitlab.com/tofubot/tofubot/internal/tofu"
 )
 
@@ -20,6 +23,7 @@ type Disk struct {
 	Getenv func(string) string
 
 	exports map[string]string
+	units   map[string]stack.Units
 }
 
 // Settings reads those of the working tree.
@@ -42,11 +46,38 @@ func (d *Disk) Discover(ctx context.Context, commit string, o stack.Options) (*s
 		return nil, err
 	}
 	// Listing stacks needs no tool, and the planner reports a missing one.
-	if tool, err := tofu.Find(ctx, d.Binary); err == nil {
-		o.Terraform, o.Version = !tool.OpenTofu, tool.Version
+	o.Probe = func(binary string) stack.Tool {
+		if tool, err := tofu.Find(ctx, tofu.Program(root, binary)); err == nil {
+			return stack.Tool{Terraform: !tool.OpenTofu, Version: tool.Version}
+		}
+		return stack.Tool{Terraform: strings.Contains(path.Base(binary), "terraform")}
 	}
-	o.Getenv = d.Getenv
+	o.Binary, o.Tenv, o.Getenv = d.Binary, tofu.HasTenv(), d.Getenv
+	if tool, err := tofu.Find(ctx, d.Binary); err == nil {
+		o.Tool = stack.Tool{Terraform: !tool.OpenTofu, Version: tool.Version}
+	}
+	if o.Units, err = d.unitsIn(ctx, root, o); err != nil {
+		return nil, err
+	}
 	return hcl.Discover(root, o)
+}
+
+// unitsIn asks Terragrunt once for each tree, and only if the environment has some of its files.
+func (d *Disk) unitsIn(ctx context.Context, root string, o stack.Options) (stack.Units, error) {
+	if !slices.ContainsFunc(o.Files, func(file string) bool { return terragrunt.IsUnit(file) && o.Settings.Selects(path.Dir(file)) }) {
+		return nil, nil
+	}
+	if d.units[root] == nil {
+		units, err := terragrunt.Find(ctx, root, d.Repo.Root, o.Files)
+		if err != nil {
+			return nil, err
+		}
+		if d.units == nil {
+			d.units = map[string]stack.Units{}
+		}
+		d.units[root] = units
+	}
+	return d.units[root], nil
 }
 
 // Export returns a folder with a commit's files, which lasts until Close.

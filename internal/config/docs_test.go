@@ -76,7 +76,7 @@ func TestEveryKeyAndVariableIsDocumented(t *testing.T) {
 }
 
 func TestDocumentedExamplesAreValid(t *testing.T) {
-	for _, page := range []string{"docs/configuration.md", "docs/stacks.md"} {
+	for _, page := range []string{"docs/configuration.md", "docs/stacks.md", "docs/atlantis.md"} {
 		examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, page), -1)
 		equal(t, len(examples) > 0, true)
 		for _, example := range examples {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -221,4 +222,30 @@ openstack: {checks: warn}
 `
 	governed := settings(t, "variables: {mine: 1}\napply: {role: developer}", "staging").GovernedBy(settings(t, rules+"variables: {theirs: 1}", "staging"))
 	equal(t, governed, settings(t, rules+"variables: {mine: 1}", "staging"))
+}
+
+func TestEachKeySaysWhoMaySetItAndWhetherItIsHashed(t *testing.T) {
+	page := read(t, "docs/configuration.md")
+	for prefix, kind := range map[string]reflect.Type{"": reflect.TypeFor[config.Settings](), "stacks.*.": reflect.TypeFor[config.Stack]()} {
+		for field := range kind.Fields() {
+			key, by, hash := prefix+field.Tag.Get("yaml"), field.Tag.Get("by"), field.Tag.Get("hash")
+			// GovernedBy does not look into a stack's settings.
+			if by != "request" && (by != "branch" || prefix != "") || hash != "yes" && hash != "no" {
+				t.Errorf("%s has by:%q and hash:%q", key, by, hash)
+			}
+			row := regexp.MustCompile(`\n\| ` + map[string]string{"request": "The merge request", "branch": "The protected branch"}[by] + ` \| ` + hash + ` \|.*`)
+			if !strings.Contains(row.FindString(page), "`"+key+"`") {
+				t.Errorf("docs/configuration.md does not say that %s is by %s, with hash %s", key, by, hash)
+			}
+		}
+	}
+}
+
+func TestAStacksEnvGetsNoneOfOurVariables(t *testing.T) {
+	for _, env := range []string{"{A: $TOFUBOT_TOKEN}", `{A: "x${TOFUBOT_TOKEN:-}"}`, "{TOFUBOT_BINARY: x}"} {
+		_, err := config.Parse([]byte("stacks: {a: {env: " + env + "}}"))
+		if err == nil || !strings.Contains(err.Error(), "no other program gets those") {
+			t.Errorf("%s: %v", env, err)
+		}
+	}
 }

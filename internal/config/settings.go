@@ -2,41 +2,51 @@
 package config
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// Settings are what .tofubot.yml says for one environment. The help tags go into the JSON Schema.
+// Settings are what .tofubot.yml says for one environment. The help tags go into the JSON Schema. by says
+// whose value counts while a merge request is open, and hash whether a change makes a stack due.
 type Settings struct {
-	Branch           string            `yaml:"branch"            help:"The protected branch that the environment is deployed from. Default: the default branch."`
-	After            string            `yaml:"after"             help:"An environment that must have applied a change before this one may."`
-	Include          []string          `yaml:"include"           help:"Globs of the folders that may be stacks. Default: all."`
-	Exclude          []string          `yaml:"exclude"           help:"Globs of folders that are not stacks."`
-	Stacks           map[string]Stack  `yaml:"stacks"            help:"Settings by stack. A folder listed here is a stack even if it looks like a module."`
-	VarFiles         []string          `yaml:"var_files"         help:"Var files in order: paths or globs from the repository's root, with {stack} and {environment}, or $NAME for a file-type CI variable."`
-	Variables        map[string]any    `yaml:"variables"         help:"Input variables. They beat the var files."`
-	Files            map[string]string `yaml:"files"             help:"Secret files that git ignores: a repository path, and the file-type CI variable that holds it."`
-	Workspace        string            `yaml:"workspace"         help:"The workspace to select."`
-	Backend          map[string]any    `yaml:"backend"           help:"S3 backend settings for stacks whose own block is missing, or lacks its bucket or key."`
-	Store            string            `yaml:"store"             help:"A name for the service that keeps the states. Environments with different names may use the same address."`
-	Parallelism      int               `yaml:"parallelism"       help:"How many stacks run side by side. Default: 16."`
-	IgnoreAttributes []string          `yaml:"ignore_attributes" help:"ADDRESS.ATTRIBUTE patterns whose values differ on every plan and are not compared with the review."`
-	Apply            Apply             `yaml:"apply"             help:"Who may apply, and when."`
-	Guardrails       Guardrails        `yaml:"guardrails"        help:"What needs /apply --allow-destroy."`
-	Checks           []Check           `yaml:"checks"            help:"Commands that must accept each plan."`
-	Masking          Masking           `yaml:"masking"           help:"More, or less, to treat as secret."`
-	Drift            Drift             `yaml:"drift"             help:"Drift issues."`
-	OpenStack        OpenStack         `yaml:"openstack"         help:"Checks against an OpenStack cloud."`
+	Branch           string            `yaml:"branch" by:"branch" hash:"no" help:"The protected branch that the environment is deployed from. Default: the default branch."`
+	After            string            `yaml:"after" by:"branch" hash:"no" help:"An environment that must have applied a change before this one may."`
+	Include          []string          `yaml:"include" by:"request" hash:"no" help:"Globs of the folders that may be stacks. Default: all."`
+	Exclude          []string          `yaml:"exclude" by:"request" hash:"no" help:"Globs of folders that are not stacks."`
+	Stacks           map[string]Stack  `yaml:"stacks" by:"request" hash:"no" help:"Settings by stack name. A folder listed here is a stack even if it looks like a module."`
+	VarFiles         []string          `yaml:"var_files" by:"request" hash:"yes" help:"Var files in order: paths or globs from the repository's root, with {stack}, {dir} and {environment}, or $NAME for a file-type CI variable."`
+	Variables        map[string]any    `yaml:"variables" by:"request" hash:"yes" help:"Input variables. They beat the var files."`
+	Files            map[string]string `yaml:"files" by:"request" hash:"yes" help:"Secret files that git ignores: a repository path, and the file-type CI variable that holds it."`
+	Workspace        string            `yaml:"workspace" by:"request" hash:"yes" help:"The workspace to select."`
+	Backend          map[string]any    `yaml:"backend" by:"request" hash:"yes" help:"S3 backend settings for stacks whose own block is missing, or lacks its bucket or key."`
+	Store            string            `yaml:"store" by:"request" hash:"no" help:"A name for the service that keeps the states. Environments with different names may use the same address."`
+	Parallelism      int               `yaml:"parallelism" by:"request" hash:"no" help:"How many stacks run side by side. Default: 16."`
+	IgnoreAttributes []string          `yaml:"ignore_attributes" by:"branch" hash:"no" help:"ADDRESS.ATTRIBUTE patterns whose values differ on every plan and are not compared with the review."`
+	Apply            Apply             `yaml:"apply" by:"branch" hash:"no" help:"Who may apply, and when."`
+	Guardrails       Guardrails        `yaml:"guardrails" by:"branch" hash:"no" help:"What needs /apply --allow-destroy."`
+	Checks           []Check           `yaml:"checks" by:"branch" hash:"no" help:"Commands that must accept each plan."`
+	Masking          Masking           `yaml:"masking" by:"branch" hash:"no" help:"More, or less, to treat as secret."`
+	Drift            Drift             `yaml:"drift" by:"branch" hash:"no" help:"Drift issues."`
+	OpenStack        OpenStack         `yaml:"openstack" by:"branch" hash:"no" help:"Checks against an OpenStack cloud."`
 }
 
 // Stack holds the settings of one stack.
 type Stack struct {
-	StateKey  string   `yaml:"state_key"  help:"The key of the stack's state, where its backend block has none. May hold {environment}."`
-	DependsOn []string `yaml:"depends_on" help:"Stacks that are applied first."`
-	Paths     []string `yaml:"paths"      help:"Globs of more files that affect the stack."`
-	VarFiles  []string `yaml:"var_files"  help:"Var files that follow the environment's."`
-	Destroy   bool     `yaml:"destroy"    help:"Plan the destruction of everything in the stack."`
+	Dir           string            `yaml:"dir" by:"request" hash:"yes" help:"The stack's folder, which other stacks may share. Default: its name."`
+	Workspace     string            `yaml:"workspace" by:"request" hash:"yes" help:"The workspace to select, in place of the environment's."`
+	Variables     map[string]any    `yaml:"variables" by:"request" hash:"yes" help:"Input variables, over the environment's."`
+	VarFiles      []string          `yaml:"var_files" by:"request" hash:"yes" help:"Var files that follow the environment's."`
+	Env           map[string]string `yaml:"env" by:"request" hash:"yes" help:"Environment variables for the tool and for before. $NAME is one of the job's, and $$ a dollar sign."`
+	Before        []string          `yaml:"before" by:"request" hash:"yes" help:"Shell commands to run in the stack's folder before init."`
+	Binary        string            `yaml:"binary" by:"request" hash:"yes" help:"The tool: a program on the PATH, or a path from the repository's root."`
+	Backend       map[string]any    `yaml:"backend" by:"request" hash:"yes" help:"Backend settings that add to the block and beat it, as -backend-config does."`
+	StateKey      string            `yaml:"state_key" by:"request" hash:"yes" help:"The key of the stack's state, where its backend block has none. May hold {environment}."`
+	DependsOn     []string          `yaml:"depends_on" by:"request" hash:"no" help:"Stacks that are applied first."`
+	IndependentOf []string          `yaml:"independent_of" by:"request" hash:"no" help:"Stacks whose state it reads, and that need not be applied first."`
+	Paths         []string          `yaml:"paths" by:"request" hash:"no" help:"Globs of more files that affect the stack."`
+	Destroy       bool              `yaml:"destroy" by:"request" hash:"yes" help:"Plan the destruction of everything in the stack."`
 }
 
 // The values of Apply.When.
@@ -114,13 +124,8 @@ func Defaults() Settings {
 	}
 }
 
-// GovernedBy returns the settings with all that a merge request may not decide taken from trusted.
-func (s Settings) GovernedBy(trusted Settings) Settings {
-	s.Branch, s.After, s.Apply = trusted.Branch, trusted.After, trusted.Apply
-	s.Guardrails, s.Checks, s.OpenStack = trusted.Guardrails, trusted.Checks, trusted.OpenStack
-	s.IgnoreAttributes, s.Masking, s.Drift = trusted.IgnoreAttributes, trusted.Masking, trusted.Drift
-	return s
-}
+// DirOf returns a stack's folder.
+func (s Settings) DirOf(name string) string { return cmp.Or(s.Stacks[name].Dir, name) }
 
 // Selects reports whether include and exclude let the folder be a stack.
 func (s Settings) Selects(dir string) bool {

@@ -15,7 +15,11 @@ import (
 // Environment and workspace names become parts of state keys and file names.
 var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
 
-var variableName = regexp.MustCompile(`^\w+$`)
+var (
+	variableName = regexp.MustCompile(`^\w+$`)
+	envName      = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
+	ownVariable  = regexp.MustCompile(`\$\{?` + Prefix)
+)
 
 // CleanPath gives a repository path its one spelling: "./app/" is "app".
 func CleanPath(p string) string { return path.Clean(strings.TrimSpace(p)) }
@@ -27,6 +31,12 @@ func (s *Settings) normalise() {
 	for _, list := range s.pathLists() {
 		for i := range list {
 			list[i] = CleanPath(list[i])
+		}
+	}
+	for name, stack := range s.Stacks {
+		if stack.Dir != "" {
+			stack.Dir = CleanPath(stack.Dir)
+			s.Stacks[name] = stack
 		}
 	}
 	switch {
@@ -46,7 +56,7 @@ func (s *Settings) normalise() {
 func (s *Settings) pathLists() [][]string {
 	lists := [][]string{s.Include, s.Exclude, s.VarFiles}
 	for _, stack := range s.Stacks {
-		lists = append(lists, stack.DependsOn, stack.Paths, stack.VarFiles)
+		lists = append(lists, stack.DependsOn, stack.IndependentOf, stack.Paths, stack.VarFiles)
 	}
 	return lists
 }
@@ -95,13 +105,23 @@ func (s *Settings) validate() []string {
 		}
 	}
 	paths := slices.Concat(append(s.pathLists(), slices.Collect(maps.Keys(s.Stacks)), slices.Collect(maps.Keys(s.Files)))...)
+	workspaces := []string{s.Workspace}
+	for name, stack := range s.Stacks {
+		paths, workspaces = append(paths, s.DirOf(name)), append(workspaces, stack.Workspace)
+		require(!strings.Contains(name+stack.Dir, "*"), "stacks takes folders, not globs such as %q; use include for globs", s.DirOf(name))
+		for variable, value := range stack.Env {
+			require(envName.MatchString(variable), "the env of %s has %q, which is no variable's name", name, variable)
+			require(!strings.HasPrefix(variable, Prefix) && !ownVariable.MatchString(value),
+				"the env of %s uses a %s variable for %s, and no other program gets those; use another variable", name, Prefix, variable)
+		}
+		for _, other := range stack.IndependentOf {
+			require(!slices.Contains(stack.DependsOn, other), "%s has %s in both depends_on and independent_of; remove one", name, other)
+		}
+	}
 	for _, p := range paths {
 		require(filepath.IsLocal(p) && !strings.HasPrefix(p+"/", ".git/"), "the path %q leaves the repository's files; write it from the repository's root", p)
 		require(!strings.Contains(p, `\`), `the path %q holds a backslash; write paths with /`, p)
 		require(doublestar.ValidatePattern(p), "the path %q has an unclosed [ or {", p)
-	}
-	for name := range s.Stacks {
-		require(!strings.Contains(name, "*"), "stacks takes folders, not globs such as %q; use include for globs", name)
 	}
 	for p, variable := range s.Files {
 		require(variableName.MatchString(variable), "files must give %q the name of a file-type CI variable, not a file's content", p)
@@ -113,7 +133,9 @@ func (s *Settings) validate() []string {
 	for _, check := range s.Checks {
 		require(check.Name != "" && check.Run != "", "each of checks needs a name and a run command")
 	}
-	require(s.Workspace == "" || plainName.MatchString(s.Workspace), "the workspace name %q may hold only letters, digits, _, . and -", s.Workspace)
+	for _, name := range workspaces {
+		require(name == "" || plainName.MatchString(name), "the workspace name %q may hold only letters, digits, _, . and -", name)
+	}
 	require(s.Apply.When != OnMessage || s.Apply.Message != "", "apply.when is message, so apply.message must say what a merge message has to hold")
 	require(s.Parallelism > 0, "parallelism must be 1 or more")
 	require(s.Apply.StateCopies > 0, "apply.state_copies must be 1 or more")

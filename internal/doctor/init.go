@@ -32,7 +32,7 @@ func Init(ctx context.Context, t *Terminal, o InitOptions) error {
 		if _, err := os.Lstat(path.Join(t.Disk.Repo.Root, config.FileName)); err == nil {
 			return r.Read(config.FileName), nil
 		}
-		content, decided, err := t.proposeSettings(ctx, r.Paths, r.Included())
+		content, decided, err := t.proposeSettings(ctx, r)
 		proposed, notes = []install.File{{Path: config.FileName, Content: content}}, decided
 		return content, err
 	})
@@ -130,13 +130,26 @@ func (t *Terminal) stacks(ctx context.Context, file *config.File, environment st
 	return t.Disk.Discover(ctx, "", stack.Options{Environment: environment, Config: file, Settings: settings, Bucket: cmp.Or(t.Env.StateBucket, "TOFUBOT_STATE_BUCKET")})
 }
 
-func (t *Terminal) proposeSettings(ctx context.Context, paths, included []string) (content string, notes []string, err error) {
+func (t *Terminal) proposeSettings(ctx context.Context, r install.Request) (content string, notes []string, err error) {
 	defaults, _ := config.Parse(nil)
+	included := r.Included()
 	found, err := t.stacks(ctx, defaults, append(included, t.Env.Environment)[0])
 	if err != nil {
 		return "", nil, err
 	}
-	content, notes = install.Settings(found.Stacks, paths, included)
+	repository := install.Repository{Stacks: found.Stacks, Paths: r.Paths, Read: r.Read, Included: included}
+	content, notes = install.Settings(repository)
+	atlantis, err := text.Decode([]byte(r.Read(install.AtlantisFile)))
+	switch {
+	case err != nil:
+		return "", nil, fmt.Errorf("%s: %w", install.AtlantisFile, err)
+	case len(atlantis) > 0 && len(included) > 0:
+		notes = append(notes, install.AtlantisFile+" is not converted, since tofubot has applied these folders already.")
+	case len(atlantis) > 0:
+		if content, notes, err = install.FromAtlantis(string(atlantis), repository); err != nil {
+			return "", nil, err
+		}
+	}
 	for _, dir := range slices.Sorted(maps.Keys(found.Others)) {
 		notes = append(notes, fmt.Sprintf("%s is no stack: %s.", dir, found.Others[dir]))
 	}
@@ -157,13 +170,17 @@ func (t *Terminal) obstacles(ctx context.Context, environments []string) (notes 
 		byline := t.Byline
 		byline.Environment = environment
 		for _, s := range found.Stacks {
+			for _, d := range s.Broken {
+				notes = append(notes, s.Name+" cannot be planned from here: "+d.Summary+". tofubot stacks says more.")
+			}
 			for _, f := range s.Findings {
 				if f.Level == report.Blocking {
 					notes = append(notes, s.Name+" would be refused: "+render.Sentence(byline, f))
 				}
 			}
 			if s.Backend.Type == "local" && len(s.Broken) == 0 {
-				notes = append(notes, s.Name+" keeps its state in a local file, so it is never applied in CI. Remove its backend block, and move the state.")
+				notes = append(notes, s.Name+" keeps its state in a local file, so it is never applied in CI. "+
+					map[bool]string{true: "Remove its backend block", false: "Give it a remote_state"}[s.Unit == nil]+", and move the state.")
 			}
 		}
 	}

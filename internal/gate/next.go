@@ -35,7 +35,7 @@ const allowDestroy = "--allow-destroy"
 func (s Situation) afterPlan(n report.Next) report.Next {
 	findings, failed, changes := slices.Clone(s.Findings), false, false
 	for _, p := range s.Plans {
-		findings, failed, changes = append(findings, p.Findings...), failed || p.Failed, changes || len(p.Changes) > 0 || p.Postponed || p.Scope.Targets()
+		findings, failed, changes = append(findings, p.Findings...), failed || p.Failed, changes || len(p.Changes) > 0 || !p.Planned() || p.Scope.Targets()
 		if len(Guardrails(p, s.Guards)) > 0 {
 			n.Flags = []string{allowDestroy}
 		}
@@ -58,7 +58,7 @@ func (s Situation) afterPlan(n report.Next) report.Next {
 		n.Step, n.NotAuthor = report.MergeThenApply, report.Has(findings, report.AwaitsApprovals)
 	case report.Has(findings, report.PartOfPlan):
 		n.Step = report.AsPlanComment
-	case report.Has(findings, report.TwoSteps, report.AwaitsUpstream, report.Targeted):
+	case report.Has(findings, report.TwoSteps, report.AwaitsUpstream, report.OnMocks, report.Targeted):
 		n.Step = report.MergeTwoSteps
 	default:
 		n.Step = report.MergeToApply
@@ -75,7 +75,7 @@ func (s Situation) afterApply(n report.Next) report.Next {
 	for _, o := range s.Outcomes {
 		pending := cmp.Or(o.Remainder, &o.Plan)
 		switch {
-		case o.Remainder == nil && o.Status != report.Waiting, o.Has(report.UpstreamPaused, report.UpstreamStopped), o.Plan.Has(report.AwaitsUpstream):
+		case o.Remainder == nil && o.Status != report.Waiting, o.Has(report.UpstreamPaused, report.UpstreamStopped), o.Plan.Awaits():
 		case o.Has(report.NotPromoted):
 			n.After, stuck = s.After, true
 		// Each of these says what must come first.

@@ -9,14 +9,14 @@ import (
 )
 
 // lookupErrors are what the tool says of a remote output that does not exist yet.
-var lookupErrors = []string{"Unsupported attribute", "Invalid index"}
+var lookupErrors = []string{"Unsupported attribute", "Invalid index", report.LacksOutput}
 
 // AwaitUpstream turns a failure into a wait, where all that failed is a look-up of something that an
 // upstream plan has yet to create.
 func AwaitUpstream(plan *report.Stack, upstream []string, plans map[string]report.Stack) {
 	var awaited []string
 	for _, path := range upstream {
-		if u := plans[path]; u.Has(report.AwaitsUpstream) || u.Planned() && slices.ContainsFunc(u.Changes, func(c report.Change) bool { return c.Action == report.Create }) {
+		if u := plans[path]; u.Awaits() || u.Planned() && slices.ContainsFunc(u.Changes, func(c report.Change) bool { return c.Action == report.Create }) {
 			awaited = append(awaited, u.Path)
 		}
 	}

@@ -200,13 +200,11 @@ func (g *gathering) line(ctx context.Context, commit string) (line ledger.Line, 
 // added reports whether some earlier commits all lacked a stack, and none of the stacks that they had is gone with
 // its state. That counts even where the state is missing or out of sight: the stack may be the same one, moved.
 func (h *History) added(ctx context.Context, t *checkout.Tree, s *stack.Stack, l ledger.Ledger, earlier ...string) (bool, error) {
-	dirs := append([]string{s.Dir}, l.Stacks[s.Name].FormerNames...)
 	gone := func(old *stack.Stack) bool {
 		return t.Stacks.Get(old.Name) == nil && !t.Stacks.Keeps(old) && !l.Stacks[old.Name].Empty
 	}
 	for _, commit := range slices.DeleteFunc(slices.Compact(earlier), func(commit string) bool { return commit == "" }) {
-		folders, err := h.trees.FoldersWithCode(ctx, commit)
-		if err != nil || slices.ContainsFunc(dirs, func(dir string) bool { return folders[dir] }) {
+		if had, err := h.trees.Had(ctx, t, commit, s, l.Stacks[s.Name].FormerNames); err != nil || had {
 			return false, err
 		}
 		changes, err := h.trees.Repo.Changed(ctx, commit, t.Commit)

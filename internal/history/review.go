@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -73,7 +72,7 @@ func (h *History) Ahead(ctx context.Context, t *checkout.Tree, c Change, stacks 
 		return nil, nil
 	}
 	tip, err := h.trees.At(ctx, t.Base)
-	if checkout.Invalid(err) || errors.Is(err, stack.ErrCircle) { // this merge request may be what mends it
+	if checkout.Invalid(err) { // this merge request may be what mends it
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -13,7 +13,7 @@ import (
 // The jobs branch does not read the project's CI file, so what its jobs need of that moves to tofubot's own.
 var (
 	jobsBranchJob = regexp.MustCompile(`^(\.tofubot:.+|tofubot:.+:(command|drift|publish-drift))$`)
-	toolVariable  = regexp.MustCompile(`^(?i:TF|TOFU|TOFUBOT|OS|AWS|ARM|GOOGLE|VAULT|PM|PROXMOX|SSL|(HTTPS?|NO))_`)
+	toolVariable  = regexp.MustCompile(`^(?i:TF|TG|TERRAGRUNT|TENV|TFENV|TOFUENV|SOPS|TOFU|TOFUBOT|OS|AWS|ARM|GOOGLE|VAULT|PM|PROXMOX|SSL|(HTTPS?|NO))_`)
 )
 
 func (i *installer) carryOver(upgrade bool) {

@@ -2,6 +2,7 @@ package install
 
 import (
 	"cmp"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"gitlab.com/tofubot/tofubot/internal/config"
+	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
 var published = regexp.MustCompile(`^[^/]+/(.+)/tofubot@.+$`)
@@ -145,9 +147,20 @@ func (i *installer) includeEnvironments() {
 				set(section(include, "inputs"), scalar(input[0]), name(input[1]))
 			}
 		}
+		if slices.ContainsFunc(i.Paths, func(file string) bool { return stack.IsUnit(file) && settings.Selects(path.Dir(file)) }) &&
+			include.Kind == yaml.MappingNode && field(expand(include), "inputs", "terragrunt").IsZero() {
+			set(section(include, "inputs"), scalar("terragrunt"), name(i.terragruntVersion()))
+			i.note("The jobs of %s fetch Terragrunt %s, unless their image has it.", e, i.terragruntVersion())
+		}
 		if i.Component != "" && include.Kind == yaml.MappingNode {
 			i.setSource(include)
 		}
 		i.UsesCopy = i.UsesCopy || localPath(include) == ComponentFile
 	}
+}
+
+var usableTerragrunt = regexp.MustCompile(`\b[1-9]\d*\.\d+\.\d+\b`)
+
+func (r Request) terragruntVersion() string {
+	return cmp.Or(usableTerragrunt.FindString(r.Read(".terragrunt-version")), stack.TerragruntVersion)
 }

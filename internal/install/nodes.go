@@ -12,9 +12,11 @@ func scalar(text string) *yaml.Node {
 }
 
 // name is a scalar that no YAML reader takes for anything but text, as GitLab's would the branch 1.10 or no.
-func name(text string) *yaml.Node {
+func name(text string) *yaml.Node { return encoded(text) }
+
+func encoded(plain any) *yaml.Node {
 	var n yaml.Node
-	_ = n.Encode(text) // any string can be
+	_ = n.Encode(plain) // texts, numbers, and lists and maps of them
 	return &n
 }
 

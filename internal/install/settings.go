@@ -16,31 +16,39 @@ import (
 
 const settingsHeader = "# tofubot's settings. `tofubot stacks` shows what they select, and `tofubot schema` lists every key.\n"
 
-// Settings proposes a settings file, given the stacks that are found with none, and says what it decided.
-// included are the environments that have jobs already, and the stacks are as the first of them sees them.
-func Settings(stacks []*stack.Stack, files, included []string) (content string, notes []string) {
-	root := mapping()
-	dirs, excluded := dirsOf(stacks), []string(nil)
-	if len(included) == 0 { // otherwise all have been applied
-		dirs, excluded, notes = leaveOut(stacks)
-	}
-	if len(excluded) > 0 {
-		set(root, scalar("exclude"), globs(excluded))
-	}
-	named := environmentsOf(dirs, included)
-	if folders := foldersOf(named); len(folders) > 1 || len(folders) == 1 && len(included) == 0 {
-		notes = append(notes, divide(root, dirs, named, excluded)...)
-		notes = append(notes, keepStates(root, stacks, named, included)...)
-	} else {
-		notes = append(notes, keepTogether(root, dirs, len(folders) > 0, included))
-	}
-	if at := slices.IndexFunc(files, isEnvironmentVarFile); at >= 0 && index(root, "environments") < 0 {
-		notes = append(notes, fmt.Sprintf("%s looks like one environment's var file. It is not used until you list it under var_files.", files[at]))
-	}
+// Settings proposes a settings file from the code, and says what it decided.
+func Settings(r Repository) (content string, notes []string) {
+	root, notes := r.propose()
 	if len(root.Content) == 0 {
 		return settingsHeader, notes
 	}
 	return settingsHeader + encode(root), notes
+}
+
+func (r Repository) propose() (root *yaml.Node, notes []string) {
+	root = mapping()
+	dirs, excluded := dirsOf(r.Stacks), []string(nil)
+	if len(r.Included) == 0 { // otherwise all have been applied
+		dirs, excluded, notes = leaveOut(r.Stacks)
+		all, unused := r.withBackendFiles(dirs)
+		if notes = append(notes, unused...); len(all) > 0 {
+			return root, append(notes, r.write(root, all)...)
+		}
+	}
+	if len(excluded) > 0 {
+		set(root, scalar("exclude"), globs(excluded))
+	}
+	named := environmentsOf(dirs, r.Included)
+	if folders := foldersOf(named); len(folders) > 1 || len(folders) == 1 && len(r.Included) == 0 {
+		notes = append(notes, divide(root, dirs, named, excluded)...)
+		notes = append(notes, keepStates(root, r.Stacks, named, r.Included)...)
+	} else {
+		notes = append(notes, keepTogether(root, dirs, len(folders) > 0, r.Included))
+	}
+	if at := slices.IndexFunc(r.Paths, isEnvironmentVarFile); at >= 0 && index(root, "environments") < 0 {
+		notes = append(notes, fmt.Sprintf("%s looks like one environment's var file. It is not used until you list it under var_files.", r.Paths[at]))
+	}
+	return root, notes
 }
 
 func isEnvironmentVarFile(file string) bool {
@@ -72,7 +80,7 @@ func leaveOut(stacks []*stack.Stack) (kept, excluded, notes []string) {
 		case folder != "":
 		case s.Backend.Add && onlyTest && named[s.Dir].Folder == "test":
 			folder = "test"
-		case s.Backend.Add && moduleFolder.MatchString(s.Dir), someConfigured && !s.Configured && s.LacksVariables && s.Dir != "." && named[s.Dir].Name == "":
+		case s.Backend.Add && moduleFolder.MatchString(s.Dir), someConfigured && !s.Configured && len(s.Lacks) > 0 && s.Dir != "." && named[s.Dir].Name == "":
 			folder, why = s.Dir, "a module that nothing uses"
 		default:
 			kept = append(kept, s.Dir)

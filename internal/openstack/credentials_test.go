@@ -44,7 +44,7 @@ func (s setting) attempt(t *testing.T) string {
 	for name, content := range located(s.files) {
 		write(t, filepath.Join(dir, name), content)
 	}
-	session, err := NewInspector(environment(located(s.env))).connect(t.Context(), dir, Provider{Args: located(s.args)})
+	session, err := NewInspector(environment(located(s.env))).connect(t.Context(), Stack{Dir: dir}, Provider{Args: located(s.args)})
 	if err != nil {
 		return err.Error()
 	}

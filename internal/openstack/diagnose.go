@@ -44,7 +44,7 @@ func (in *Inspector) Diagnose(ctx context.Context, dir string, providers map[str
 }
 
 func (in *Inspector) diagnose(ctx context.Context, dir string, p Provider) []Diagnosis {
-	session, err := in.connect(ctx, dir, p)
+	session, err := in.connect(ctx, Stack{Dir: dir}, p)
 	if err != nil {
 		return []Diagnosis{{Name: "login", Detail: err.Error(), Fix: "Correct the OS_* variables, clouds.yaml or the provider block; see docs/openstack.md."}}
 	}

@@ -74,7 +74,7 @@ func (s *site) mayTakeNone(ctx context.Context, flavorID, quota string) bool {
 // new server's name for it.
 func (s *survey) wanted(r *resource, what string) reference {
 	ref := r.wantsOf(what)
-	if id := s.getenv("OS_" + strings.ToUpper(what) + "_ID"); id != "" && ref.name != "" && r.creates() {
+	if id := s.envOf(s.stacks[r.stack])("OS_" + strings.ToUpper(what) + "_ID"); id != "" && ref.name != "" && r.creates() {
 		return reference{id: id}
 	}
 	return ref

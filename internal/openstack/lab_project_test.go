@@ -29,7 +29,7 @@ func labAs(t testing.TB, name string) *site {
 
 func siteFor(t testing.TB, env map[string]string) *site {
 	t.Helper()
-	session, err := patient(env).connect(t.Context(), "", Provider{})
+	session, err := patient(env).connect(t.Context(), Stack{}, Provider{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,7 +8,9 @@ import "gitlab.com/tofubot/tofubot/internal/report"
 type Stack struct {
 	Path string
 	Dir  string // where the provider runs, and looks for files
-	Plan []byte // from show -json
+	// Getenv gives the provider's variables. Default: the inspector's.
+	Getenv func(string) string
+	Plan   []byte // from show -json
 	// Environment is set where the code may serve others too.
 	Environment string
 	// Providers are the provider blocks, by key: "openstack", "openstack.alias", "module.x:openstack".

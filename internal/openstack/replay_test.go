@@ -192,7 +192,7 @@ func TestPrivateCA(t *testing.T) {
 func TestNoCallWithoutAChangeInOpenStack(t *testing.T) {
 	p := play(t, "together")
 	in := p.inspector()
-	in.Warm(t.Context(), "", nil)
+	in.Warm(t.Context(), Stack{})
 	stacks := []Stack{{}, {Plan: []byte(`{"resource_changes":[{"type":"random_id","change":{"after":{"note":"\"type\":\"openstack_"}}}]}`)}}
 	if Uses(stacks[1].Plan) || !Uses(p.Plans[0]) {
 		t.Error("Uses is wrong")
@@ -208,7 +208,7 @@ func TestNoCallWithoutAChangeInOpenStack(t *testing.T) {
 func TestWarmSharesItsLogin(t *testing.T) {
 	p := play(t, "together")
 	in := p.inspector()
-	in.Warm(t.Context(), "", map[string]Provider{"openstack": {}, "openstack.same": {}})
+	in.Warm(t.Context(), Stack{Providers: map[string]Provider{"openstack": {}, "openstack.same": {}}})
 	verifyTogether(t, in.Check(t.Context(), p.stacks()))
 	verifyTogether(t, in.Check(t.Context(), p.stacks()))
 	if logins, reads := p.asked("auth/tokens"), p.asked("details.json"); logins != 1 || reads != 2 {

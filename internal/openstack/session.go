@@ -65,16 +65,23 @@ func NewInspector(getenv func(string) string) *Inspector {
 }
 
 // Warm starts to log in for each provider block, and returns at once. The checks report any failure.
-func (in *Inspector) Warm(ctx context.Context, dir string, providers map[string]Provider) {
-	for _, p := range providers {
-		if c, err := resolve(in.getenv, dir, p); err == nil {
+func (in *Inspector) Warm(ctx context.Context, s Stack) {
+	for _, p := range s.Providers {
+		if c, err := resolve(in.envOf(s), s.Dir, p); err == nil {
 			in.start(ctx, c)
 		}
 	}
 }
 
-func (in *Inspector) connect(ctx context.Context, dir string, p Provider) (*session, error) {
-	c, err := resolve(in.getenv, dir, p)
+func (in *Inspector) envOf(s Stack) func(string) string {
+	if s.Getenv != nil {
+		return s.Getenv
+	}
+	return in.getenv
+}
+
+func (in *Inspector) connect(ctx context.Context, s Stack, p Provider) (*session, error) {
+	c, err := resolve(in.envOf(s), s.Dir, p)
 	if err != nil {
 		return nil, err
 	}

@@ -123,7 +123,7 @@ func (s *survey) site(ctx context.Context, r *resource, region string) (*site, e
 		if err != nil {
 			return nil, err
 		}
-		return s.connect(ctx, s.stacks[r.stack].Dir, provider)
+		return s.connect(ctx, s.stacks[r.stack], provider)
 	})
 	if err != nil {
 		return nil, err

@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,12 +14,10 @@ import (
 
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/text"
 )
 
-const (
-	maxCheckOutput = 1 << 20 // read
-	maxCheckShown  = 4 << 10
-)
+const maxCheckShown = 4 << 10
 
 var checkTimeout = 5 * time.Minute
 
@@ -57,9 +54,9 @@ func (p *Plan) runChecks(ctx context.Context, document []byte) {
 func (p *Plan) runCheck(ctx context.Context, command, planJSON string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	var output head
+	var output text.Head
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command) // from the protected branch's settings
-	cmd.Dir, cmd.Env = p.planner.options.ChecksDir, config.ChildEnviron("PLAN_JSON="+planJSON, "STACK="+p.Stack.Dir)
+	cmd.Dir, cmd.Env = p.planner.options.ChecksDir, config.ChildEnviron("PLAN_JSON="+planJSON, "STACK="+p.Stack.Name, "STACK_DIR="+p.Stack.Dir)
 	cmd.Stdout, cmd.Stderr = &output, &output
 	// The time limit must end what the shell started too.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -73,27 +70,4 @@ func (p *Plan) runCheck(ctx context.Context, command, planJSON string) (string, 
 		err = fmt.Errorf("no result after %s", checkTimeout)
 	}
 	return output.String(), err
-}
-
-// head keeps the whole lines at the start of an output. A line cut short could end in half a secret.
-type head struct {
-	kept []byte
-	cut  bool
-}
-
-func (h *head) Write(data []byte) (int, error) {
-	if h.cut {
-		return len(data), nil
-	}
-	if h.kept = append(h.kept, data...); len(h.kept) > maxCheckOutput {
-		h.kept, h.cut = h.kept[:bytes.LastIndexByte(h.kept, '\n')+1], true
-	}
-	return len(data), nil
-}
-
-func (h *head) String() string {
-	if h.cut {
-		return string(h.kept) + "[the rest is left out]"
-	}
-	return string(h.kept)
 }

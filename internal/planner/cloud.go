@@ -24,7 +24,6 @@ type cloud struct {
 	mode      string // openstack.checks
 	drift     bool
 	ignore    text.Wildcards
-	getenv    func(string) string
 	inspector *openstack.Inspector
 
 	// Logins run beside the tool, until close.
@@ -33,33 +32,27 @@ type cloud struct {
 	stop       context.CancelFunc
 }
 
-func newCloud(ctx context.Context, runner *tofu.Runner, o Options) (*cloud, error) {
-	path, err := openstack.WriteCloudsFile(os.Getenv, runner.Private)
-	if err != nil {
-		return nil, fmt.Errorf("write clouds.yaml: %w", err)
-	}
-	if path != "" {
-		runner.Environ["OS_CLIENT_CONFIG_FILE"] = path
-	}
-	c := &cloud{mode: o.Settings.OpenStack.Checks, drift: o.Drift, getenv: func(name string) string {
-		if value, set := runner.Environ[name]; set {
-			return value
+func newCloud(ctx context.Context, runner *tofu.Runner, o Options) *cloud {
+	runner.Complete = func(getenv func(string) string, private string, add map[string]string) error {
+		path, err := openstack.WriteCloudsFile(getenv, private)
+		if err != nil {
+			return fmt.Errorf("write clouds.yaml: %w", err)
 		}
-		return os.Getenv(name)
-	}}
-	c.inspector = openstack.NewInspector(c.getenv)
+		if delete(add, "OS_CLIENT_CONFIG_FILE"); path != "" {
+			add["OS_CLIENT_CONFIG_FILE"] = path
+		}
+		return nil
+	}
+	c := &cloud{mode: o.Settings.OpenStack.Checks, drift: o.Drift, inspector: openstack.NewInspector(os.Getenv)}
 	c.inspector.Unmanaged, c.ignore = o.Settings.OpenStack.Unmanaged, text.NewWildcards(o.Settings.Drift.Ignore...)
 	c.background, c.stop = context.WithCancel(context.WithoutCancel(ctx))
-	return c, nil
+	return c
 }
 
 func (c *cloud) close() {
 	c.stop()
 	c.logins.Wait()
 }
-
-// secrets returns the credentials that a provider which runs in dir may be given.
-func (c *cloud) secrets(dir string) []string { return openstack.SecretsIn(c.getenv, dir) }
 
 // warm logs in while the tool works.
 func (c *cloud) warm(p *Plan) {
@@ -70,7 +63,7 @@ func (c *cloud) warm(p *Plan) {
 	if len(s.Providers) == 0 {
 		s.Providers["openstack"] = openstack.Provider{} // the environment says it all
 	}
-	c.logins.Go(func() { c.inspector.Warm(c.background, s.Dir, s.Providers) })
+	c.logins.Go(func() { c.inspector.Warm(c.background, s) })
 }
 
 // read finds what needs no cloud, so it runs with the checks off too. The map holds the addresses that lose data.
@@ -80,7 +73,7 @@ func (c *cloud) read(p *Plan, document []byte) ([]report.Finding, map[string]rep
 	}
 	p.onOpenStack = c.mode != config.ChecksOff
 	findings, destructive, err := openstack.Harm(document)
-	return append(findings, openstack.Overridden(c.getenv, cloudStack(p))...), destructive, err
+	return append(findings, openstack.Overridden(p.session.ToolEnv(), cloudStack(p))...), destructive, err
 }
 
 // inspect asks about all the plans together, since they may share a project's quota.
@@ -155,7 +148,7 @@ func (c *cloud) weigh(findings []report.Finding) []report.Finding {
 }
 
 func cloudStack(p *Plan) openstack.Stack {
-	s := openstack.Stack{Path: p.Stack.Name, Dir: p.session.Dir, Plan: p.document, Providers: map[string]openstack.Provider{}}
+	s := openstack.Stack{Path: p.Stack.Name, Dir: p.session.Dir, Getenv: p.session.ToolEnv(), Plan: p.document, Providers: map[string]openstack.Provider{}}
 	if o := p.planner.options; o.SeveralEnvironments {
 		s.Environment = o.Env.Environment
 	}

@@ -53,7 +53,7 @@ func TestOpenStackIsAskedOnlyWhereItIsUsed(t *testing.T) {
 		t.Errorf("%d calls, %s", calls.Load(), asJSON(r))
 	}
 	p.leaksNone(r, "keystone-passphrase")
-	if file := p.planner.runner.Environ["OS_CLIENT_CONFIG_FILE"]; !strings.HasPrefix(filepath.Dir(file), p.planner.runner.Private) {
+	if file := plan.session.ToolEnv()("OS_CLIENT_CONFIG_FILE"); !strings.HasPrefix(filepath.Dir(file), p.planner.runner.Private) {
 		t.Errorf("clouds.yaml is at %q", file)
 	}
 }

@@ -56,6 +56,7 @@ func (*Planner) Apply(ctx context.Context, p *Plan, o ApplyOptions) Result {
 	var applied tofu.Applied
 	if applied.Diagnostics = p.prepareApply(ctx); len(applied.Diagnostics) == 0 {
 		applied = p.session.Apply(ctx, tofu.ApplyOptions{Lock: o.Lock, LockTimeout: o.LockTimeout, Progress: p.logStep})
+		p.learn()
 	} else {
 		applied.Interrupted = ctx.Err() != nil
 	}
@@ -88,6 +89,7 @@ func (p *Plan) prepareApply(ctx context.Context) []report.Diagnostic {
 		return errs
 	}
 	document, diagnostics := p.session.Plan(ctx)
+	p.learn()
 	again := &Plan{Stack: p.Stack, planner: p.planner, secrets: p.secrets, session: p.session}
 	if document != nil {
 		diagnostics = append(diagnostics, errorDiagnostics(again.read(ctx, document))...)
@@ -143,7 +145,11 @@ func (p *Plan) maskAll(texts []string) (masked []string) {
 func (p *Plan) logApply(applied *tofu.Applied, r *Result) {
 	var body strings.Builder
 	for _, address := range slices.Sorted(maps.Keys(applied.Output)) {
-		fmt.Fprintf(&body, "Provisioners of %s:\n%s", printable(p.secrets, address, maxLine),
+		source := "Provisioners"
+		if address == tofu.Hooks {
+			source = "Hooks"
+		}
+		fmt.Fprintf(&body, "%s of %s:\n%s", source, printable(p.secrets, address, maxLine),
 			indent(printable(p.secrets, applied.Output[address].String(), maxProvisionerLog)))
 	}
 	if applied.OutputCut {

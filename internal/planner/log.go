@@ -3,7 +3,6 @@ package planner
 import (
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -84,12 +83,24 @@ func (p *Plan) logPlan() {
 		verdict = "not planned: the job was stopped or ran out of time"
 	case p.Report.Failed:
 		verdict = "the plan failed"
+	case p.Report.Provisional:
+		verdict = "provisional, on mock outputs"
 	case len(changes) == 0:
 		verdict = "no changes"
 	case len(changes) == 1:
 		verdict = "1 change"
 	}
 	p.section(p.heading(fmt.Sprintf("%s (%.1fs)", verdict, p.spent.Seconds())), body.String(), p.spent, !p.Report.Failed)
+}
+
+// logPrinted shows what before and Terragrunt's hooks printed.
+func (p *Plan) logPrinted() {
+	if p.session == nil {
+		return
+	}
+	if printed := p.session.TakePrinted(); printed != "" {
+		p.section(p.heading("output of its commands"), printable(p.secrets, printed, maxProvisionerLog), 0, true)
+	}
 }
 
 // logTool shows what TF_LOG asked for, unless it may hold secrets that could not be learnt.
@@ -110,7 +121,7 @@ func (p *Plan) logTool(secretsKnown bool) {
 func (p *Plan) withOptions() *secret.Set {
 	secrets := p.secrets.Child()
 	for _, command := range []string{"init", "plan", "apply"} {
-		options, _ := config.ToolOptions(os.Getenv, command) // the plan has refused what is wrong with them
+		options, _ := config.ToolOptions(p.session.Getenv, command) // the plan has refused what is wrong with them
 		for _, option := range options {
 			if _, value, _ := strings.Cut(option.Value, "="); option.Name == "var" {
 				secrets.Add(value, secret.Origin{Kind: secret.Known})

@@ -11,6 +11,7 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/stack"
+	"gitlab.com/tofubot/tofubot/internal/stack/hcl"
 	"gitlab.com/tofubot/tofubot/internal/text"
 	"gitlab.com/tofubot/tofubot/internal/tofu"
 )
@@ -39,21 +40,50 @@ type Plan struct {
 // initialise readies the stack for planning, or leaves a report that says why it cannot be planned.
 func (p *Plan) initialise(ctx context.Context) {
 	defer p.count(time.Now())
+	errs := p.open(ctx)
+	if len(errs) == 0 && ctx.Err() == nil {
+		p.progress("initialising")
+		errs = p.session.Init(ctx)
+	}
+	if (len(p.Stack.Broken) > 0 || !p.postpone(ctx)) && !p.fail(errs) {
+		p.planner.cloud.warm(p)
+	}
+}
+
+// open gives the stack its session, and runs its before commands.
+func (p *Plan) open(ctx context.Context) []report.Diagnostic {
 	p.secrets = p.planner.secretsOf(p.Stack)
-	if p.fail(brokenDiagnostics(p.Stack)) || p.postpone(ctx) {
-		return
+	if errs := brokenDiagnostics(p.Stack); len(errs) > 0 {
+		return errs
+	} else if ctx.Err() != nil {
+		return errorDiagnostics(ctx.Err())
 	}
 	var err error
-	if p.session, err = p.planner.runner.Open(p.Stack); err != nil {
-		p.fail(errorDiagnostics(err))
+	if p.session, err = p.planner.runner.Open(p.Stack); err != nil || len(p.Stack.Before) == 0 {
+		return errorDiagnostics(err)
+	}
+	p.progress("running before")
+	written, errs := p.session.Before(ctx)
+	hcl.AddSecrets(p.secrets, written)
+	if p.learn(); len(errs) > 0 {
+		return errs
+	}
+	return brokenDiagnostics(p.Stack)
+}
+
+// learn takes over the stack as before or Terragrunt has left it, with the secrets that they brought.
+func (p *Plan) learn() {
+	if p.Stack.Unit == nil && len(p.Stack.Before) == 0 {
 		return
 	}
-	p.progress("initialising")
-	if errs := p.session.Init(ctx); len(errs) == 0 {
-		p.planner.cloud.warm(p)
-	} else if !p.postpone(ctx) {
-		p.fail(errs)
+	p.Stack = p.session.Stack()
+	p.secrets.AddEnvironment(p.session.Added())
+	for _, value := range openstack.SecretsIn(p.session.Getenv, p.session.Dir) {
+		p.secrets.Add(value, secret.Origin{Kind: secret.Known})
 	}
+	_, sensitive := p.session.Upstream()
+	p.secrets.AddInput("", sensitive, true)
+	p.Stack.Secrets(p.secrets)
 }
 
 // finish plans the stack if it can be planned, and completes and logs its report.
@@ -68,13 +98,14 @@ func (p *Plan) finish(ctx context.Context) {
 	p.note(p.Stack.Findings...)
 	p.note(p.stateFindings()...)
 	p.count(began)
+	p.logPrinted()
 	p.logPlan()
 	p.logTool(!p.Report.Postponed)
 }
 
 func (p *Plan) plan(ctx context.Context) {
 	document, diagnostics := p.session.Plan(ctx)
-	if document != nil {
+	if p.learn(); document != nil {
 		diagnostics = append(diagnostics, errorDiagnostics(p.read(ctx, document))...)
 	}
 	if !hasError(diagnostics) {
@@ -101,6 +132,14 @@ func (p *Plan) plan(ctx context.Context) {
 	}
 	p.Report.Diagnostics = maskDiagnostics(p.secrets, diagnostics)
 	p.note(p.session.Findings()...)
+	if read, _ := p.session.Upstream(); p.Stack.Unit != nil {
+		if mocked := p.Stack.Mocked(read); len(mocked) > 0 {
+			// Checks would judge values that will never be applied.
+			p.Report.Provisional = true
+			p.note(report.Find(report.Warning, report.OnMocks).Listing(slices.DeleteFunc(mocked, func(dir string) bool { return dir == "" })))
+			return
+		}
+	}
 	if p.onOpenStack {
 		p.document = document
 	}
@@ -114,7 +153,7 @@ func (p *Plan) reading(ctx context.Context) change.Options {
 	options := p.planner.options
 	o := change.Options{
 		Secrets: p.secrets, Key: report.NewKey(options.Env.PlanToken), SecretVariables: options.SecretVariables[p.Stack.Name],
-		Checkout: p.planner.runner.Checkout(), Dir: p.session.Dir, Ignore: text.NewWildcards(options.Settings.IgnoreAttributes...),
+		Checkout: p.planner.runner.Checkout(), Copy: p.session.Copied(), Dir: p.session.Dir, Ignore: text.NewWildcards(options.Settings.IgnoreAttributes...),
 		Code: p.Stack.Code(), Upstream: p.upstream(ctx),
 		Ledger: &change.Ledger{Places: p.planner.placesOf(p.Stack)},
 	}
@@ -145,6 +184,9 @@ func (p *Plan) read(ctx context.Context, document []byte) error {
 	}
 	if p.planner.options.Drift {
 		p.markNoise(parsed.Relocated(o.Checkout))
+		if o.Copy != "" {
+			p.markNoise(parsed.Relocated(o.Copy))
+		}
 	}
 	p.note(harms...)
 	return nil

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
@@ -13,6 +14,7 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/backend/s3"
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/ledger"
+	"gitlab.com/tofubot/tofubot/internal/openstack"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/stack"
 	"gitlab.com/tofubot/tofubot/internal/tofu"
@@ -54,18 +56,16 @@ type Planner struct {
 	keeps bool
 }
 
-// New finds the tool and writes the secret files. Close removes them, so it comes before the next checkout.
+// New writes the secret files. Close removes them, so it comes before the next checkout.
 func New(ctx context.Context, o Options) (*Planner, error) {
 	o.ChecksDir = cmp.Or(o.ChecksDir, o.Root)
-	runner, err := tofu.NewRunner(ctx, o.Root, o.Env, o.Settings.Files)
+	runner, err := tofu.NewRunner(o.Root, o.Env, o.Settings.Files)
 	if err != nil {
 		return nil, err
 	}
 	runner.AlwaysRefresh = o.Drift
 	p := &Planner{options: o, runner: runner, log: &logger{out: cmp.Or(o.Log, io.Discard), sections: o.Env.InCI()}}
-	if p.cloud, err = newCloud(ctx, runner, o); err != nil {
-		return nil, errors.Join(err, runner.Close())
-	}
+	p.cloud = newCloud(ctx, runner, o)
 	return p, nil
 }
 
@@ -105,12 +105,13 @@ func SideBySide(settings config.Settings, n int, work func(i int)) {
 // secretsOf returns what is secret about a stack before it is planned.
 func (p *Planner) secretsOf(s *stack.Stack) *secret.Set {
 	secrets := p.options.Secrets.Child()
-	for _, value := range p.cloud.secrets(filepath.Join(p.runner.Checkout(), s.Dir)) {
+	for _, value := range openstack.SecretsIn(config.Over(os.Getenv, s.Env), filepath.Join(p.runner.Checkout(), s.Dir)) {
 		secrets.Add(value, secret.Origin{Kind: secret.Known})
 	}
 	for _, content := range p.runner.Secrets {
 		secrets.Add(content, secret.Origin{Kind: secret.Given})
 	}
+	secrets.AddEnvironment(s.Env)
 	s.Secrets(secrets)
 	return secrets
 }
@@ -126,16 +127,15 @@ func (p *Planner) placesOf(s *stack.Stack) secret.Places {
 // Exec runs the tool on the operator's terminal, with the stack's backend and variables. What the
 // tool prints there is not masked.
 func (p *Planner) Exec(ctx context.Context, s *stack.Stack, args []string) (exitCode int, err error) {
-	exitCode, diagnostics := 1, brokenDiagnostics(s)
+	plan := &Plan{Stack: s, planner: p}
+	exitCode, diagnostics := 1, plan.open(ctx)
 	if len(diagnostics) == 0 {
-		session, err := p.runner.Open(s)
-		if err != nil {
-			return 1, errors.New(p.secretsOf(s).Hide(err.Error()))
-		}
-		exitCode, diagnostics = session.Exec(ctx, args)
+		plan.logPrinted()
+		exitCode, diagnostics = plan.session.Exec(ctx, args)
+		plan.learn()
 	}
 	if len(diagnostics) > 0 {
-		return exitCode, errors.New(s.Name + ":\n" + describe(maskDiagnostics(p.secretsOf(s), diagnostics)))
+		return exitCode, errors.New(s.Name + ":\n" + describe(maskDiagnostics(plan.secrets, diagnostics)))
 	}
 	return exitCode, nil
 }

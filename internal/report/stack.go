@@ -13,7 +13,9 @@ type Stack struct {
 	// Failed is set when there is no complete plan. Changes may then hold a part of one.
 	Failed bool `json:"failed,omitempty"`
 	// Postponed is set when the stack was not planned, for a reason given in Findings.
-	Postponed   bool         `json:"postponed,omitempty"`
+	Postponed bool `json:"postponed,omitempty"`
+	// Provisional is set when Changes rest on made-up values, and are only to look at.
+	Provisional bool         `json:"provisional,omitempty"`
 	Changes     []Change     `json:"changes,omitempty"`
 	Outside     []Change     `json:"outside,omitempty"` // what the refresh found changed, where the plan acts on it
 	Findings    []Finding    `json:"findings,omitempty"`
@@ -62,7 +64,10 @@ type Quota struct {
 func (q Quota) Exceeded() bool { return q.Limit >= 0 && q.Peak > q.Limit && q.Peak > q.Used }
 
 // Planned reports whether the stack has a complete plan.
-func (s Stack) Planned() bool { return !s.Failed && !s.Postponed }
+func (s Stack) Planned() bool { return !s.Failed && !s.Postponed && !s.Provisional }
+
+// Awaits reports whether the stack can be planned only after another is applied.
+func (s Stack) Awaits() bool { return s.Provisional || s.Has(AwaitsUpstream) }
 
 // Digest is the sum of the stack's changes' hashes.
 func (s Stack) Digest() Digest {
@@ -86,7 +91,7 @@ func (s Stack) digestIfSecretsStay() *Digest {
 }
 
 // Usable reports whether a plan leaves its job green. Waiting for an upstream stack is no failure.
-func (s Stack) Usable() bool { return (s.Planned() || s.Has(AwaitsUpstream)) && len(s.Blocking()) == 0 }
+func (s Stack) Usable() bool { return (s.Planned() || s.Awaits()) && len(s.Blocking()) == 0 }
 
 // Creates returns the addresses of the resources that the plan creates anew.
 func (s Stack) Creates() (addresses []string) {

@@ -132,9 +132,23 @@ func (s *Set) AddInput(name string, value any, sensitive bool) {
 	s.EachNamed(map[string]any{name: value}, func(leaf, name string) { s.Add(leaf, Origin{Known, name}) })
 }
 
+// AddEnvironment adds the secrets among the variables that one stack's tool gets.
+func (s *Set) AddEnvironment(variables map[string]string) {
+	for name, value := range variables {
+		if input, isInput := strings.CutPrefix(name, "TF_VAR_"); isInput {
+			s.AddInput(input, value, false)
+			continue
+		}
+		for _, credential := range s.credentials([]string{name + "=" + value}) {
+			s.Add(credential, Origin{Kind: Known})
+		}
+	}
+}
+
 // Credentials picks the secrets out of a process's environment.
-func Credentials(environ []string, r Rules) []string {
-	s := New(r)
+func Credentials(environ []string, r Rules) []string { return New(r).credentials(environ) }
+
+func (s *Set) credentials(environ []string) []string {
 	var found []string
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")

@@ -14,7 +14,7 @@ type Backend struct {
 	State string
 	// MayBeInGitLab is set for an http backend whose address is GitLab's own, or is not in the code.
 	MayBeInGitLab bool
-	// Pass holds the settings that the block lacks, for -backend-config.
+	// Pass holds the settings that the block lacks, and the stack's own, for -backend-config.
 	Pass map[string]any
 	// Settings holds the known settings of the block and of the job's -backend-config, and Pass.
 	Settings map[string]any
@@ -32,6 +32,13 @@ func (b Backend) Address() Address {
 		return Address{Backend: b.Type, Key: b.State}
 	}
 	return Address{Bucket: b.Bucket, Key: b.Key}
+}
+
+func (b Backend) String() string {
+	if b.Bucket != "" {
+		return b.Address().String()
+	}
+	return b.Type
 }
 
 // ConnectionSettings say where an S3 backend's requests go, who sends them, and how objects are stored.

@@ -30,6 +30,16 @@ func Tier(name string) int {
 	return -1
 }
 
+// TierWord returns the first word of a name that is an environment's usual one, or "".
+func TierWord(name string) string {
+	for _, w := range word.FindAllString(strings.ReplaceAll(inWords(name), "pre-prod", "preprod"), -1) {
+		if Tier(w) >= 0 {
+			return w
+		}
+	}
+	return ""
+}
+
 // SameEnvironment reports whether two names mean one, as prod and production do, but not prod-eu and prod-us.
 func SameEnvironment(a, b string) bool {
 	a, b = inWords(a), inWords(b)

@@ -1,7 +1,6 @@
 package stack
 
 import (
-	"encoding/json"
 	"maps"
 	"path"
 	"regexp"
@@ -31,6 +30,7 @@ const (
 	Owned               // the files of a stack's or a module's folder
 	Globbed             // a glob, in which * stops at a slash
 	Wild                // a path in which * is any text
+	Named               // a file, and not the links and submodules on the way to it
 	Unclaimed           // every file that no stack is known to read; it has no path
 )
 
@@ -64,7 +64,7 @@ type index struct {
 
 func newIndex(set *Set) *index {
 	x := &index{
-		Layout: set.Layout, terraform: set.options.Terraform,
+		Layout: set.Layout, terraform: !slices.ContainsFunc(set.Stacks, func(s *Stack) bool { return !s.Terraform }),
 		linksInto: map[string][]string{}, exact: map[string][]reader{}, owners: map[string][]reader{}, patterns: map[string]map[Input]*pattern{},
 	}
 	for _, target := range slices.Sorted(maps.Keys(x.Links)) {
@@ -95,6 +95,9 @@ func (x *index) add(in Input, r reader) {
 	anchor := in.Path
 	switch in.Kind {
 	case Exact:
+	case Named:
+		x.exact[in.Path] = with(x.exact[in.Path], r)
+		return
 	case Unclaimed:
 		x.unclaimed = with(x.unclaimed, r)
 		return
@@ -146,7 +149,7 @@ func (x *index) aliases(file string) []string {
 func (x *index) readers(file string) map[*Stack]string {
 	found := x.claims(file)
 	// Code that no stack uses is another environment's, or an example.
-	if len(found) == 0 && len(x.unclaimed) > 0 && !IsScratch(file) && !IsCode(file, false) && x.belongs(file, ".") {
+	if len(found) == 0 && len(x.unclaimed) > 0 && !IsScratch(file) && !IsCode(file, false) && !IsUnit(file) && x.belongs(file, ".") {
 		for _, r := range x.unclaimed {
 			found[r.stack] = r.why
 		}
@@ -233,21 +236,5 @@ func (s *Set) InputsHashes(tree map[string]string) map[string]string {
 	return hashes
 }
 
-// Fingerprint changes with the settings that change a stack's plan. Ledgers store it, so a setting
-// that is not used must never add to it.
-func Fingerprint(s config.Settings, path string) string {
-	own := s.Stacks[path]
-	data, err := json.Marshal(struct {
-		VarFiles  []string          `json:"var_files,omitempty"`
-		Variables map[string]any    `json:"variables,omitempty"`
-		Files     map[string]string `json:"files,omitempty"`
-		Workspace string            `json:"workspace,omitempty"`
-		Backend   map[string]any    `json:"backend,omitempty"`
-		StateKey  string            `json:"state_key,omitempty"`
-		Destroy   bool              `json:"destroy,omitempty"`
-	}{slices.Concat(s.VarFiles, own.VarFiles), s.Variables, s.Files, s.Workspace, s.Backend, own.StateKey, own.Destroy})
-	if err != nil {
-		panic(err) // config hands out only what JSON can hold
-	}
-	return report.ID(string(data))
-}
+// Fingerprint changes with the settings that change a stack's plan.
+func Fingerprint(s config.Settings, name string) string { return report.ID(s.Hashed(name)) }

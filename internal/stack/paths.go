@@ -15,7 +15,14 @@ func BelowAny(dir string, names ...string) bool {
 func IsHidden(dir string) bool { return dir != "." && strings.Contains("/"+dir, "/.") }
 
 // IsScratch reports whether the path is in a folder that the tool or the bot writes.
-func IsScratch(name string) bool { return BelowAny(name, ".terraform", ".tofubot") }
+func IsScratch(name string) bool {
+	return BelowAny(name, ".terraform", ".tofubot", ".terragrunt-cache")
+}
+
+// IsUnit reports whether a file makes its folder a Terragrunt unit.
+func IsUnit(file string) bool {
+	return slices.Contains([]string{"terragrunt.hcl", "terragrunt.hcl.json", "terragrunt.stack.hcl"}, path.Base(file))
+}
 
 // IsCode reports whether OpenTofu, or else Terraform, loads a file of this name.
 func IsCode(file string, terraform bool) bool {

@@ -28,8 +28,8 @@ type Set struct {
 	inputs  *index
 }
 
-// NewSet works out how the stacks relate. A mistake in one stack breaks that stack; only a cycle is an error.
-func NewSet(found Found, o Options) (*Set, error) {
+// NewSet works out how the stacks relate. A mistake in one stack breaks only that stack.
+func NewSet(found Found, o Options) *Set {
 	s := &Set{Found: found, options: o, byName: map[string]*Stack{}}
 	for _, stack := range s.Stacks {
 		s.byName[stack.Name], stack.set = stack, s
@@ -42,7 +42,9 @@ func NewSet(found Found, o Options) (*Set, error) {
 	}
 	s.compareStates()
 	s.refuseOtherEnvironments()
-	return s, s.order()
+	s.addDependencies()
+	s.order()
+	return s
 }
 
 // Get returns the stack of a name, or nil.

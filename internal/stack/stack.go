@@ -16,8 +16,14 @@ type Options struct {
 	Config      *config.File // for the other environments; may be nil
 	Settings    config.Settings
 	Bucket      string // TOFUBOT_STATE_BUCKET
-	Terraform   bool   // the tool ignores .tofu files
-	Version     string // the tool's; empty stands for the newest
+	// Tool is the job's, and Probe asks another for what it is. Probe may be nil.
+	Tool
+	Probe func(binary string) Tool
+	// Binary is TOFUBOT_BINARY, and Tenv is set where tenv is installed.
+	Binary string
+	Tenv   bool
+	// Units is nil in a repository with no Terragrunt.
+	Units Units
 	// Files are the repository's files, as git lists them. With none, the root is walked.
 	Files []string
 	// Uncommitted are those of them that are not as a commit has them. Both are sorted.
@@ -27,12 +33,37 @@ type Options struct {
 	Getenv  func(string) string
 }
 
+// Tool is what a stack's reading depends on, of the program that plans it.
+type Tool struct {
+	Terraform bool   // it ignores .tofu files
+	Version   string // empty stands for the newest
+}
+
+// Pin is the version of a tool that a stack asks for, in tenv's terms, and the file or variable that does.
+type Pin struct {
+	Tool
+	From string
+	// Variable is the one that tells tenv.
+	Variable string
+}
+
 // Stack is a root module with one state. Its methods are safe for concurrent use.
 type Stack struct {
 	// Name is what people, the settings and the ledger call it.
 	Name string
 	// Dir is its folder from the repository's root, which itself is ".".
 	Dir string
+	// SharesFolder is set if another stack of the environment has the same.
+	SharesFolder bool
+	// Env and Before are those of the settings, with the job's variables filled in.
+	Env    map[string]string
+	Before []string
+	// Binary is empty for the job's own tool.
+	Binary    string
+	Terraform bool
+	Pin       Pin
+	// Unit is set if Terragrunt runs the stack.
+	Unit *Unit
 	// Broken says why the stack cannot be planned. The other fields are then a best guess.
 	Broken    []report.Diagnostic
 	Backend   Backend
@@ -45,8 +76,9 @@ type Stack struct {
 	Scope     report.Scope
 	// NeedsVariables is set where the tool needs variables just to load the code and the state.
 	NeedsVariables bool
-	// Configured is set if it has a backend or a provider block, and LacksVariables if nothing gives some variable a value.
-	Configured, LacksVariables bool
+	// Configured is set if it has a backend or a provider block. Lacks names the variables that no file gives a value.
+	Configured bool
+	Lacks      []string
 	// MigratesTo is the state's encryption method, such as method.aes_gcm.new, while that has a fallback.
 	MigratesTo string
 	Findings   []report.Finding
@@ -75,6 +107,8 @@ type Source interface {
 	// Locate is zero for a state that is not in S3 or in a file.
 	Locate(RemoteState) Address
 	SensitiveOutputs() []string
+	// Reread reads the stack again, as before or Terragrunt has left it: in a folder below root, with a whole environment.
+	Reread(root, dir string, env map[string]string) *Stack
 }
 
 // Code tells what a plan's JSON leaves out of a stack's code. It is not safe for concurrent use.
@@ -118,6 +152,23 @@ func Names(stacks []*Stack) []string {
 		names[i] = s.Name
 	}
 	return names
+}
+
+// As returns the stack with the code, and all that follows from it, of a later reading.
+func (s *Stack) As(reread *Stack) *Stack {
+	prepared := *s
+	prepared.Source, prepared.Broken, prepared.VarFiles, prepared.Variables = reread.Source, reread.Broken, reread.VarFiles, reread.Variables
+	prepared.NeedsVariables, prepared.MigratesTo = reread.NeedsVariables, reread.MigratesTo
+	if now := reread.Backend; len(reread.Broken) > 0 {
+		return &prepared
+	} else if now.Type != s.Backend.Type || now.Address() != s.Backend.Address() {
+		// The ledger, the lock and the copies all go by the first reading.
+		prepared.Fail(Problem(s.Dir, "The stack's state is at "+now.String()+", but its files and settings say "+s.Backend.String(),
+			"tofubot must know the state before it runs anything for the stack. Commit a backend block, and give what it lacks in the stack's backend in "+
+				config.FileName+". For a Terragrunt unit, use remote_state."))
+	}
+	prepared.Backend = reread.Backend
+	return &prepared
 }
 
 // With returns the stack as it is planned with a scope.

@@ -51,8 +51,15 @@ type Applied struct {
 
 // Apply applies the plan that Plan made last.
 func (s *Session) Apply(ctx context.Context, o ApplyOptions) Applied {
+	if s.stack.Unit != nil {
+		return s.applyUnit(ctx, o)
+	}
+	return s.apply(ctx, o)
+}
+
+func (s *Session) apply(ctx context.Context, o ApplyOptions) Applied {
 	args := s.withVariables("apply", "-json", "-input=false",
-		unlessGiven("apply", "lock", strconv.FormatBool(o.Lock)), unlessGiven("apply", "lock-timeout", o.LockTimeout.String()), s.file(planFile))
+		s.unlessGiven("apply", "lock", strconv.FormatBool(o.Lock)), s.unlessGiven("apply", "lock-timeout", o.LockTimeout.String()), s.file(planFile))
 	if _, err := os.Stat(s.file(plannedVariables)); err == nil {
 		s.links[automatic+plannedVariables] = s.file(plannedVariables)
 		defer delete(s.links, automatic+plannedVariables)
@@ -83,7 +90,7 @@ func (s *Session) Apply(ctx context.Context, o ApplyOptions) Applied {
 		a.ErroredState = saved
 	}
 	if s.stack.Backend.Type == "local" {
-		a.Diagnostics = append(a.Diagnostics, failure(s.runner.tree.keep())...)
+		a.Diagnostics = append(a.Diagnostics, failure(s.keep())...)
 	}
 	a.OK = a.ErroredState == nil && !slices.ContainsFunc(a.Diagnostics, func(d report.Diagnostic) bool { return d.Error })
 	a.Touched = a.Touched || a.OK || a.ErroredState != nil

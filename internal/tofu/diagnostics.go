@@ -72,8 +72,11 @@ func (s *Session) repositoryPath(path string) string {
 	if name, copied := s.shownAs[path]; copied {
 		return name
 	}
-	path = strings.Replace(path, s.file("data"), filepath.Join(s.Dir, ".terraform"), 1)
-	for _, root := range []string{s.runner.tree.dir, s.runner.tree.source} {
+	path = strings.Replace(path, s.data, filepath.Join(s.Dir, ".terraform"), 1)
+	if name, err := filepath.Rel(s.Copied(), path); err == nil && s.Copied() != "" && filepath.IsLocal(name) {
+		return s.beforeCopying(path)
+	}
+	for _, root := range []string{s.tree.dir, s.runner.tree.dir, s.runner.tree.source} {
 		if name, err := filepath.Rel(root, path); err == nil && filepath.IsLocal(name) {
 			return name
 		}
@@ -83,14 +86,14 @@ func (s *Session) repositoryPath(path string) string {
 
 // steady takes the private folder's random name out of a text, so that one error reads the same in every run.
 func (s *Session) steady(text string) string {
-	if !strings.Contains(text, s.runner.Private) {
+	if !strings.Contains(text, s.runner.Private) && !strings.Contains(text, workFolder) {
 		return text
 	}
 	for path, name := range s.shownAs {
 		text = strings.ReplaceAll(text, path, name)
 	}
 	tree := s.runner.tree
-	return strings.NewReplacer(s.file("data"), ".terraform", s.private+"/", "", tree.dir, tree.source).Replace(text)
+	return strings.NewReplacer(s.data, ".terraform", s.private+"/", "", s.tree.dir, tree.source, tree.dir, tree.source).Replace(text)
 }
 
 // withoutState cuts text where a state may begin. The tool prints one when it can save it nowhere.

@@ -24,11 +24,11 @@ state {
 // NeedsFallback reports whether only the encryption's fallback can read the state. An apply then writes
 // the state again, which no plan shows.
 func (s *Session) NeedsFallback(ctx context.Context) (bool, []report.Diagnostic) {
-	if tool := s.runner.Tool; s.stack.MigratesTo == "" || !tool.OpenTofu || !tool.atLeast("1.9") {
+	if tool := s.tool; s.stack.MigratesTo == "" || !tool.OpenTofu || !tool.atLeast("1.9") {
 		return false, nil
 	}
 	// Nothing beats the variable, so the user's own value moves to an override file.
-	if variable := os.Getenv("TF_ENCRYPTION"); variable != "" {
+	if variable := s.Getenv("TF_ENCRYPTION"); variable != "" {
 		extension, code := hcl.EncryptionFile(variable)
 		name := "~tofubot_encryption_override" + extension
 		if err := os.WriteFile(s.file(name), code, 0o600); err != nil {
@@ -37,8 +37,8 @@ func (s *Session) NeedsFallback(ctx context.Context) (bool, []report.Diagnostic)
 		s.links[name] = s.file(name)
 		defer delete(s.links, name)
 	}
-	s.environ["TF_ENCRYPTION"] = fmt.Sprintf(withoutFallback, s.stack.MigratesTo)
-	defer delete(s.environ, "TF_ENCRYPTION")
+	s.ours["TF_ENCRYPTION"] = fmt.Sprintf(withoutFallback, s.stack.MigratesTo)
+	defer delete(s.ours, "TF_ENCRYPTION")
 
 	out := newStream(nil)
 	_, err := s.show(ctx, out)

@@ -17,6 +17,16 @@ import (
 // Exec runs the tool with an operator's arguments and terminal, after an init. Any diagnostics say
 // why it could not, or why the files that it wrote were not kept.
 func (s *Session) Exec(ctx context.Context, args []string) (exitCode int, diagnostics []report.Diagnostic) {
+	if s.stack.Unit != nil {
+		return s.execUnit(ctx, args)
+	}
+	return s.exec(ctx, args)
+}
+
+func (s *Session) exec(ctx context.Context, args []string) (exitCode int, diagnostics []report.Diagnostic) {
+	if diagnostics = s.ready(ctx); len(diagnostics) > 0 {
+		return 1, diagnostics
+	}
 	subcommand, at := "", slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
 	if at >= 0 {
 		subcommand = args[at]
@@ -26,7 +36,7 @@ func (s *Session) Exec(ctx context.Context, args []string) (exitCode int, diagno
 		diagnostics = failure(s.prepareBackend())
 		args = slices.Concat(args[:at+1], s.backendArguments(), args[at+1:])
 	} else {
-		_, err := config.ToolOptions(os.Getenv, "init")
+		_, err := config.ToolOptions(s.Getenv, "init")
 		if diagnostics = refuseOptions(err); err == nil {
 			diagnostics = s.init(ctx)
 		}
@@ -53,8 +63,18 @@ func (s *Session) Exec(ctx context.Context, args []string) (exitCode int, diagno
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		exitCode, err = max(exit.ExitCode(), 1), nil
 	}
-	if err = errors.Join(err, s.runner.tree.keep()); err != nil {
+	if err = errors.Join(err, s.keep()); err != nil {
 		return max(exitCode, 1), failure(err)
 	}
 	return exitCode, nil
+}
+
+// keep brings what the tool wrote back to the working tree, such as a lock file or a local state.
+func (s *Session) keep() error {
+	if s.tree != s.runner.tree {
+		if err := s.tree.keep(); err != nil {
+			return err
+		}
+	}
+	return s.runner.tree.keep()
 }

@@ -110,7 +110,7 @@ func (s *Session) isTool(pid int, subcommand string) bool {
 	if (subcommand == "plan" || subcommand == "apply") && !s.attached && !strings.Contains(line, s.file(planFile)) {
 		return false
 	}
-	return bytes.Contains(procFile(pid, "environ"), []byte("TF_DATA_DIR="+s.file("data")+"\x00"))
+	return bytes.Contains(procFile(pid, "environ"), []byte("TF_DATA_DIR="+s.data+"\x00"))
 }
 
 func ancestors(pid int) (found []int) {

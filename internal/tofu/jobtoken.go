@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,8 +29,8 @@ func (s *Session) initWithJobToken(ctx context.Context, failed []report.Diagnost
 	if !slices.ContainsFunc(failed, lacksModule) {
 		return failed
 	}
-	usual := maps.Clone(s.environ)
-	defer func() { s.environ = usual }()
+	usual := maps.Clone(s.ours)
+	defer func() { s.ours = usual }()
 	s.lendJobToken(server, sshHost)
 	if failed = s.initOnce(ctx, args); slices.ContainsFunc(failed, lacksModule) {
 		failed = append(failed, report.Diagnostic{
@@ -56,14 +55,14 @@ func (s *Session) lendJobToken(server *url.URL, sshHost string) {
 	}
 	if env.CAFile != "" {
 		settings = append(settings, [2]string{"http." + base + ".sslCAInfo", env.CAFile})
-		s.environ["SSL_CERT_FILE"] = cmp.Or(os.Getenv("SSL_CERT_FILE"), env.CAFile) // the system's folder still counts
+		s.ours["SSL_CERT_FILE"] = cmp.Or(s.Getenv("SSL_CERT_FILE"), env.CAFile) // the system's folder still counts
 	}
-	count, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
+	count, _ := strconv.Atoi(s.Getenv("GIT_CONFIG_COUNT"))
 	for _, setting := range settings {
-		s.environ[fmt.Sprint("GIT_CONFIG_KEY_", count)], s.environ[fmt.Sprint("GIT_CONFIG_VALUE_", count)] = setting[0], setting[1]
+		s.ours[fmt.Sprint("GIT_CONFIG_KEY_", count)], s.ours[fmt.Sprint("GIT_CONFIG_VALUE_", count)] = setting[0], setting[1]
 		count++
 	}
-	s.environ["GIT_CONFIG_COUNT"] = strconv.Itoa(count)
+	s.ours["GIT_CONFIG_COUNT"] = strconv.Itoa(count)
 	registry := "TF_TOKEN_" + strings.NewReplacer(".", "_", "-", "__").Replace(server.Host)
-	s.environ[registry] = cmp.Or(os.Getenv(registry), env.JobToken)
+	s.ours[registry] = cmp.Or(s.Getenv(registry), env.JobToken)
 }

@@ -11,7 +11,7 @@ const logFile = "log"
 // logPath is where the tool writes what TF_LOG asks for. What is meant for the job's output goes to a
 // private file, so that it can be masked and stays out of the errors that are posted.
 func (s *Session) logPath() string {
-	switch path := os.Getenv("TF_LOG_PATH"); {
+	switch path := s.Getenv("TF_LOG_PATH"); {
 	case path == "", path != os.DevNull && (strings.HasPrefix(path, "/dev/") || strings.HasPrefix(path, "/proc/")):
 		return s.file(logFile)
 	case filepath.IsAbs(path):

@@ -3,6 +3,7 @@ package tofu
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os"
 	"strconv"
 
@@ -16,8 +17,15 @@ const planFile = "plan"
 // Plan plans, by default without a lock, and returns the plan's JSON. A plan that failed has an error
 // among its diagnostics, and JSON only if the tool got far enough.
 func (s *Session) Plan(ctx context.Context) (document []byte, diagnostics []report.Diagnostic) {
+	if s.stack.Unit != nil {
+		return s.planUnit(ctx)
+	}
+	return s.plan(ctx)
+}
+
+func (s *Session) plan(ctx context.Context) (document []byte, diagnostics []report.Diagnostic) {
 	args := s.withVariables("plan", "-json", "-input=false", "-out="+s.file(planFile),
-		"-destroy="+strconv.FormatBool(s.stack.Destroy), unlessGiven("plan", "lock", "false"))
+		"-destroy="+strconv.FormatBool(s.stack.Destroy), s.unlessGiven("plan", "lock", "false"))
 	if s.runner.AlwaysRefresh {
 		args = append(args, "-refresh=true")
 	}
@@ -60,6 +68,9 @@ func (s *Session) show(ctx context.Context, out *stream, file ...string) ([]byte
 // State reads the stack's state, with the marks that its providers put on secrets. If errored is not
 // nil, it reads that state instead.
 func (s *Session) State(ctx context.Context, errored []byte) (*tfjson.State, error) {
+	if s.tool == nil {
+		return nil, errors.New("the tool has not run")
+	}
 	var file []string
 	if errored != nil {
 		file = []string{s.file(erroredFile)}

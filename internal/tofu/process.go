@@ -2,11 +2,12 @@ package tofu
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"maps"
-	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 
 	"gitlab.com/tofubot/tofubot/internal/config"
@@ -14,17 +15,10 @@ import (
 
 // command is the tool in the stack's folder, with the session's variables and then these.
 func (s *Session) command(environ map[string]string, args ...string) *exec.Cmd {
-	cmd := exec.Command(s.runner.Tool.Path, args...) // supervise interrupts it
-	cmd.Dir, cmd.Env = s.Dir, config.ChildEnviron("PWD="+s.Dir)
+	cmd := exec.Command(s.tool.Path, args...) // supervise interrupts it
 	// A lazier collector saves the tool about a quarter of its time on large stacks.
-	if os.Getenv("GOGC") == "" {
-		cmd.Env = append(cmd.Env, "GOGC=400")
-	}
-	all := maps.Clone(s.environ)
-	maps.Copy(all, environ)
-	for name, value := range all {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
+	always := []string{"PWD=" + s.Dir, "TF_DATA_DIR=" + s.data, "CHECKPOINT_DISABLE=1", "GOGC=" + cmp.Or(s.Getenv("GOGC"), "400")}
+	cmd.Dir, cmd.Env = s.Dir, slices.Concat(config.Environ(s.environ), always, config.Environ(s.ours), config.Environ(environ))
 	return cmd
 }
 

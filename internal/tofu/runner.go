@@ -1,7 +1,6 @@
 package tofu
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,15 +9,14 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/config"
 )
 
-// Runner holds what the stacks of one job share: the tool, the files, and the provider cache.
+// Runner holds what the stacks of one job share: the files and the provider cache.
 type Runner struct {
-	Tool *Tool
 	// Private is a folder that only this user can read. Close removes it.
 	Private string
 	// Secrets holds the content of the secret files.
 	Secrets []string
-	// Environ holds more variables for the tool.
-	Environ map[string]string
+	// Complete may add variables for the tool, given a stack's, and write files for it in a private folder.
+	Complete func(getenv func(string) string, private string, add map[string]string) error
 	// AlwaysRefresh is for a drift check, which would see nothing under -refresh=false.
 	AlwaysRefresh bool
 
@@ -28,12 +26,8 @@ type Runner struct {
 }
 
 // NewRunner prepares the repository at root. files maps its paths to the variables that hold them.
-func NewRunner(ctx context.Context, root string, env config.Env, files map[string]string) (*Runner, error) {
-	tool, err := Find(ctx, env.Binary)
-	if err != nil {
-		return nil, err
-	}
-	r := &Runner{Tool: tool, Environ: map[string]string{}, env: env}
+func NewRunner(root string, env config.Env, files map[string]string) (_ *Runner, err error) {
+	r := &Runner{env: env}
 	if r.Private, err = os.MkdirTemp("", "tofubot-"); err != nil {
 		return nil, fmt.Errorf("make a private folder: %w; set TMPDIR to a folder that can be written", err)
 	}
@@ -53,7 +47,7 @@ func (r *Runner) prepare(root string, inCI bool, files map[string]string) (err e
 	dir := root
 	if !inCI {
 		dir = filepath.Join(r.Private, "tree", filepath.Base(root))
-		if err := shadow(root, dir); err != nil {
+		if err := shadow(root, dir, false); err != nil {
 			return fmt.Errorf("mirror the working tree: %w", err)
 		}
 	}
@@ -103,7 +97,7 @@ func (r *Runner) Checkout() string { return r.tree.dir }
 func (r *Runner) Close() error {
 	var err error
 	if r.tree != nil {
-		err = r.tree.close()
+		err = errors.Join(r.tree.close(), os.RemoveAll(filepath.Join(r.tree.dir, workFolder)))
 	}
 	return errors.Join(err, os.RemoveAll(r.Private))
 }

@@ -3,6 +3,7 @@ package tofu
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,11 +16,15 @@ const LockFile = ".terraform.lock.hcl"
 
 var untouched = time.Unix(0, 0)
 
+// maxCopied leaves out vendored providers and images.
+const maxCopied = 16 << 20
+
 // shadow mirrors a working tree as real folders that hold links to its files, so that what the tool
 // adds lands in the mirror. Links to folders would not do: the tool resolves them in path.module.
-func shadow(source, dir string) error {
+// With copies, a command may also write over the files.
+func shadow(source, dir string, copies bool) error {
 	return filepath.WalkDir(source, func(path string, entry fs.DirEntry, err error) error {
-		if errors.Is(err, fs.ErrPermission) {
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) && path != source {
 			return nil
 		} else if err != nil {
 			return err
@@ -38,6 +43,8 @@ func shadow(source, dir string) error {
 			return fs.SkipDir
 		case entry.IsDir():
 			return os.Mkdir(mirror, 0o700)
+		case base == overrideFile || strings.HasPrefix(base, "~tofubot"): // another stack's, while it runs
+			return nil
 		case base == LockFile:
 			// The tool writes this one. Its date tells keep whether it did.
 			if err := copyFile(path, mirror); err != nil {
@@ -49,8 +56,42 @@ func shadow(source, dir string) error {
 				return os.Symlink(target, mirror)
 			}
 		}
+		if info, err := os.Stat(path); copies && err == nil && info.Mode().IsRegular() && info.Size() <= maxCopied && copyFile(path, mirror) == nil {
+			return os.Chtimes(mirror, info.ModTime(), info.ModTime())
+		}
 		return os.Symlink(path, mirror)
 	})
+}
+
+// mirror gives one stack a tree of its own.
+func (t *tree) mirror(dir string, copies bool) (*tree, error) {
+	if err := shadow(t.dir, dir, copies); err != nil {
+		return nil, fmt.Errorf("give the stack a tree of its own: %w", err)
+	}
+	own, err := openTree(t.dir, dir)
+	if err == nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.mirrors = append(t.mirrors, own)
+	}
+	return own, err
+}
+
+// written lists the files of a shadow that are not as its source has them.
+func (t *tree) written() (names []string, err error) {
+	err = fs.WalkDir(t.root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && name == workFolder {
+			return fs.SkipDir
+		} else if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		info, err := entry.Info()
+		if original, _ := os.Stat(filepath.Join(t.source, name)); err == nil && !info.ModTime().Equal(untouched) && (original == nil || !original.ModTime().Equal(info.ModTime())) {
+			names = append(names, name)
+		}
+		return err
+	})
+	return names, err
 }
 
 // keep brings what the tool wrote in a shadow back to the working tree.
@@ -60,15 +101,13 @@ func (t *tree) keep() error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return fs.WalkDir(t.root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() || t.ours[name] {
-			return err
+	names, err := t.written()
+	for _, name := range names {
+		if err == nil && !t.ours[name] {
+			err = copyFile(filepath.Join(t.dir, name), filepath.Join(t.source, name))
 		}
-		if info, err := entry.Info(); err != nil || info.ModTime().Equal(untouched) {
-			return err
-		}
-		return copyFile(filepath.Join(t.dir, name), filepath.Join(t.source, name))
-	})
+	}
+	return err
 }
 
 func copyFile(from, to string) error {

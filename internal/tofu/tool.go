@@ -2,6 +2,7 @@
 package tofu
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,12 +10,16 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/hashicorp/go-version"
 
 	"gitlab.com/tofubot/tofubot/internal/config"
+	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
 // Tool is the program that plans and applies. It may be a wrapper script.
@@ -27,35 +32,76 @@ type Tool struct {
 const lowestOpenTofu, lowestTerraform = "1.6", "1.5"
 
 var (
-	found       = map[string]*Tool{}
-	finding     sync.Mutex
+	found       sync.Map
 	versionLine = regexp.MustCompile(`(?m)^(OpenTofu|Terraform) v(\d+\.\d+\.\d+)`)
 )
 
-// Find returns the named program, or else tofu, or else terraform. It starts each program once.
+// HasTenv reports whether tofu and terraform may be tenv's, which start the version that a stack asks for.
+func HasTenv() bool {
+	_, err := exec.LookPath("tenv")
+	return err == nil
+}
+
+// Program makes a stack's binary a path, where it is one from the repository's root.
+func Program(root, binary string) string {
+	if strings.Contains(binary, "/") && !filepath.IsAbs(binary) {
+		return filepath.Join(root, binary)
+	}
+	return binary
+}
+
+// Find returns the named program, or else tofu, or else terraform.
 func Find(ctx context.Context, binary string) (*Tool, error) {
-	path, err := locate(binary)
+	path, err := locate(binary, os.Getenv("PATH"))
 	if err != nil {
 		return nil, err
 	}
-	finding.Lock()
-	defer finding.Unlock()
-	if found[path] == nil {
-		if found[path], err = probe(ctx, path); err != nil {
-			return nil, err
-		}
-	}
-	return found[path], nil
+	return probeOnce(ctx, path, "", "", config.ChildEnviron())
 }
 
-func locate(binary string) (string, error) {
+// findProgram is Find with the stack's own settings, files and variables.
+func (s *Session) findProgram(ctx context.Context) (*Tool, error) {
+	path, err := locate(cmp.Or(Program(s.tree.dir, s.stack.Binary), s.runner.env.Binary), s.Getenv("PATH"))
+	if err != nil && s.stack.Binary != "" {
+		return nil, fmt.Errorf("the stack's binary is %q, which is not a program that can be run; add it to the job's image, or change binary in %s", s.stack.Binary, config.FileName)
+	} else if err != nil {
+		return nil, err
+	}
+	pin := s.Getenv(s.stack.Pin.Variable)
+	if _, err := version.NewVersion(pin); err != nil && pin != "" { // such as min-required
+		pin += " in " + s.stack.Dir
+	}
+	return probeOnce(ctx, path, pin, s.Dir, config.Environ(s.environ))
+}
+
+// probeOnce starts each program once for each version that is asked of it.
+func probeOnce(ctx context.Context, path, pin, dir string, environ []string) (*Tool, error) {
+	key := [2]string{path, pin}
+	once, _ := found.LoadOrStore(key, sync.OnceValues(func() (*Tool, error) { return probe(ctx, path, dir, environ) }))
+	tool, err := once.(func() (*Tool, error))() // nothing else is stored
+	if err != nil {
+		found.Delete(key)
+	}
+	return tool, err
+}
+
+func locate(binary, searchPath string) (string, error) {
 	names := []string{"tofu", "terraform"}
 	if binary != "" {
 		names = []string{binary}
 	}
 	for _, name := range names {
-		if path, err := exec.LookPath(name); err == nil {
-			return filepath.Abs(path)
+		candidates := []string{name}
+		if !strings.Contains(name, "/") {
+			candidates = nil
+			for _, dir := range slices.DeleteFunc(filepath.SplitList(searchPath), func(dir string) bool { return !filepath.IsAbs(dir) }) {
+				candidates = append(candidates, filepath.Join(dir, name))
+			}
+		}
+		for _, candidate := range candidates {
+			if path, err := exec.LookPath(candidate); err == nil {
+				return filepath.Abs(path)
+			}
 		}
 	}
 	if binary != "" {
@@ -66,11 +112,11 @@ func locate(binary string) (string, error) {
 
 // probe reads the plain answer, because the JSON one does not say which of the two programs this is.
 // Its errors quote no output: a wrapper may print the credentials that it loads.
-func probe(ctx context.Context, path string) (*Tool, error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+func probe(ctx context.Context, path, dir string, environ []string) (*Tool, error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute) // tenv may have to fetch it
 	defer cancel()
 	cmd := exec.CommandContext(ctx, path, "version")
-	cmd.Env = config.ChildEnviron("CHECKPOINT_DISABLE=1", "TF_CLI_ARGS=", "TF_CLI_ARGS_version=", "TF_LOG_PATH=", "TF_DATA_DIR="+os.DevNull+"-none")
+	cmd.Dir, cmd.Env = dir, slices.Concat(environ, []string{"CHECKPOINT_DISABLE=1", "TF_CLI_ARGS=", "TF_CLI_ARGS_version=", "TF_LOG_PATH=", "TF_DATA_DIR=" + os.DevNull + "-none"})
 	cmd.WaitDelay = time.Second
 	out, err := cmd.Output()
 	if err != nil {
@@ -93,6 +139,15 @@ func (t *Tool) String() string {
 		return "OpenTofu " + t.Version
 	}
 	return "Terraform " + t.Version
+}
+
+// is reports whether this is the tool that a version file asks for. What only tenv can resolve, such as latest, passes.
+func (t *Tool) is(wanted stack.Tool) bool {
+	constraint, err := version.NewConstraint(wanted.Version)
+	if strings.Count(wanted.Version, ".") == 1 && err == nil && unicode.IsDigit(rune(wanted.Version[0])) {
+		constraint, err = version.NewConstraint("~> " + wanted.Version + ".0")
+	}
+	return t.OpenTofu != wanted.Terraform && (err != nil || constraint.Check(version.Must(version.NewVersion(t.Version))))
 }
 
 func (t *Tool) atLeast(least string) bool {

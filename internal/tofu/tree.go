@@ -21,8 +21,9 @@ type tree struct {
 	source, dir string
 	root        *os.Root
 
-	mu    sync.Mutex
-	saved []original
+	mu      sync.Mutex
+	saved   []original
+	mirrors []*tree
 	// ours holds the paths that the bot wrote, which never go back to the working tree.
 	ours map[string]bool
 }
@@ -144,6 +145,9 @@ func (t *tree) close() (err error) {
 		default:
 			err = errors.Join(err, t.root.Remove(o.name))
 		}
+	}
+	for _, mirror := range t.mirrors {
+		err = errors.Join(err, mirror.root.Close())
 	}
 	t.saved = nil
 	return errors.Join(err, t.root.Close())

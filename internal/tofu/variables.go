@@ -15,12 +15,16 @@ const automatic = "~tofubot-"
 
 // prepareVariables links each var file under a name that says its syntax: a CI variable's file has none.
 func (s *Session) prepareVariables() error {
+	for _, path := range s.varFiles {
+		_ = os.Remove(path) // of an earlier reading
+	}
+	s.varFiles = nil
 	for _, path := range s.stack.VarFiles {
 		name := s.repositoryPath(path)
 		if filepath.IsAbs(name) {
 			name = filepath.Base(name) // GitLab names a variable's file after it
 		} else {
-			path = filepath.Join(s.runner.tree.dir, name) // where the secret files are too
+			path = filepath.Join(s.tree.dir, name) // where the secret files are too
 		}
 		data, err := os.ReadFile(path)
 		if err == nil {
@@ -52,7 +56,7 @@ func (s *Session) addVarFile(name string, isJSON bool) (path string) {
 // withVariables starts a command line with the subcommand, and the var files if it takes them.
 func (s *Session) withVariables(subcommand string, args ...string) []string {
 	line := []string{subcommand}
-	if s.runner.Tool.takesVariables(subcommand) {
+	if s.tool.takesVariables(subcommand) {
 		for _, path := range s.varFiles {
 			line = append(line, "-var-file="+path)
 		}
@@ -65,8 +69,8 @@ const plannedVariables = "planned.auto.tfvars.json"
 // savePlannedVariables is for OpenTofu 1.8 and 1.9, whose apply may need variables to open the plan,
 // and takes them only from automatic files.
 func (s *Session) savePlannedVariables(document []byte) error {
-	tool, needed := s.runner.Tool, s.stack.NeedsVariables || os.Getenv("TF_ENCRYPTION") != ""
-	if !needed || tool.takesVariables("apply") || !tool.takesVariables("init") || len(s.varFiles)+len(givenVariables()) == 0 {
+	tool, needed := s.tool, s.stack.NeedsVariables || s.Getenv("TF_ENCRYPTION") != ""
+	if !needed || tool.takesVariables("apply") || !tool.takesVariables("init") || len(s.varFiles)+len(s.givenVariables()) == 0 {
 		return nil
 	}
 	var plan struct {

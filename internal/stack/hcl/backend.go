@@ -22,32 +22,34 @@ const (
 )
 
 func (e *environment) workspace() string {
-	if name := cmp.Or(e.Settings.Workspace, e.Getenv("TF_WORKSPACE")); name != "default" {
+	if name := cmp.Or(e.own.Workspace, e.Settings.Workspace, e.Getenv("TF_WORKSPACE")); name != "default" {
 		return name
 	}
 	return ""
 }
 
 func (e *environment) workspaceValue() cty.Value {
-	if e.foreign && e.workspace() != e.Settings.Workspace {
+	if e.foreign && e.own.Workspace+e.Settings.Workspace+e.env["TF_WORKSPACE"] == "" && e.workspace() != "" {
 		return cty.UnknownVal(cty.String)
 	}
 	return cty.StringVal(cmp.Or(e.workspace(), "default"))
 }
 
 func (s *scope) backend() (stack.Backend, []report.Diagnostic) {
-	block := s.module.backend
-	b := stack.Backend{Type: s3, Add: block == nil}
-	var written map[string]any
-	var where hcl.Range
-	if block != nil {
-		b.Type, written, where = cmp.Or(strings.Join(block.Labels, ""), block.Type), s.settingsIn(block.Body), block.TypeRange
+	kind, written, where := s.backendBlock()
+	b := stack.Backend{Type: cmp.Or(kind, s3), Add: kind == ""}
+	if b.Add && s.env.unit != nil {
+		return stack.Backend{Type: local}, nil
 	}
 	given, problems := s.backendConfig()
-	written = merged(written, given)
+	own := s.env.ownBackend()
+	written = merged(written, given, own)
 	_, hasBucket := written["bucket"]
-	if _, hasKey := written["key"]; b.Type == s3 && (b.Add || !hasBucket || !hasKey) {
-		b.Pass = s.env.complete(s.stack, written)
+	if _, hasKey := written["key"]; b.Type == s3 && (b.Add || !hasBucket || !hasKey) && s.env.unit == nil {
+		b.Pass = s.env.complete(written)
+	}
+	if len(own) > 0 {
+		b.Pass = merged(b.Pass, own)
 	}
 	b.Settings = merged(written, b.Pass)
 	unknown := slices.DeleteFunc(slices.Clone(stack.ConnectionSettings), func(name string) bool {
@@ -59,13 +61,17 @@ func (s *scope) backend() (stack.Backend, []report.Diagnostic) {
 	if b.State = s.env.otherState(b, written); b.Type != s3 || len(problems) > 0 {
 		return b, problems
 	}
+	s.env.addConnection(b.Settings)
 	s.anchorFiles(b.Settings)
 	const giveValues = "Give the variables that they use a value in a var file, in TF_VAR_*, in TOFUBOT_ENV_FILE or in " + config.FileName
 	switch bucket, key := stringAt(b.Settings, "bucket"), stringAt(b.Settings, "key"); {
 	case bucket != "" && key != "":
 		b.Bucket, b.Key = bucket, objectKey(b.Settings, s.env.workspace())
-	case block == nil:
+	case b.Add:
 		return stack.Backend{Type: local}, nil
+	case s.env.unit != nil:
+		return b, []report.Diagnostic{problemAt(where, "Cannot work out the S3 backend's bucket and key",
+			"Give both in the unit's remote_state, with no output of another unit. If they are there, see what `terragrunt render` says in its folder.")}
 	case bucket == "" && !hasBucket:
 		return b, []report.Diagnostic{problemAt(where, "The S3 backend names no bucket",
 			"Set TOFUBOT_STATE_BUCKET, or backend.bucket in "+config.FileName+", or bucket in this block.")}
@@ -80,6 +86,61 @@ func (s *scope) backend() (stack.Backend, []report.Diagnostic) {
 			"tofubot needs these settings to reach the state as the tool does. "+giveValues+".")}
 	}
 	return b, nil
+}
+
+// backendBlock returns the backend's type, which is empty if nothing gives one, and its settings.
+func (s *scope) backendBlock() (kind string, settings map[string]any, where hcl.Range) {
+	block := s.module.backend
+	if u := s.env.unit; u != nil && !s.env.prepared {
+		where.Filename = path.Join(s.env.dir, "terragrunt.hcl")
+		block = cmp.Or(generatedBackend(u), s.env.repo.module(s.env.dir).backend, block)
+		kind, settings = u.Backend, u.BackendConfig
+	}
+	if block != nil {
+		kind, settings = cmp.Or(kind, strings.Join(block.Labels, ""), block.Type), merged(s.settingsIn(block.Body), settings)
+		where = cmp.Or(where, block.TypeRange)
+	}
+	return kind, settings, where
+}
+
+func generatedBackend(u *stack.Unit) *hclsyntax.Block {
+	for _, name := range slices.Sorted(maps.Keys(u.Generated)) {
+		if body, diagnostics := parse(name, []byte(u.Generated[name])); stack.IsCode(name, false) && !diagnostics.HasErrors() {
+			if blocks := slices.Concat(nested(body.Blocks, "terraform", "backend"), nested(body.Blocks, "terraform", "cloud")); len(blocks) > 0 {
+				return blocks[0]
+			}
+		}
+	}
+	return nil
+}
+
+// ownBackend returns the stack's backend setting.
+func (e *environment) ownBackend() map[string]any {
+	own := merged(e.own.Backend)
+	for name, value := range own {
+		if template, isText := value.(string); isText {
+			own[name] = e.fill(template)
+		}
+	}
+	maps.DeleteFunc(own, func(_ string, value any) bool { return value == nil })
+	return own
+}
+
+// connectionVariables are those that stand for a setting of the S3 backend. The first that is set counts.
+var connectionVariables = [][2]string{
+	{"AWS_ACCESS_KEY_ID", "access_key"}, {"AWS_SECRET_ACCESS_KEY", "secret_key"}, {"AWS_SESSION_TOKEN", "token"}, {"AWS_PROFILE", "profile"},
+	{"AWS_REGION", "region"}, {"AWS_DEFAULT_REGION", "region"}, {"AWS_CA_BUNDLE", "custom_ca_bundle"},
+	{"AWS_ENDPOINT_URL_S3", "endpoint"}, {"AWS_S3_ENDPOINT", "endpoint"}, {"AWS_ENDPOINT_URL", "endpoint"},
+	{"AWS_SHARED_CREDENTIALS_FILE", "shared_credentials_file"},
+}
+
+// addConnection has tofubot reach the state as the tool will, with the stack's own variables.
+func (e *environment) addConnection(settings map[string]any) {
+	for _, pair := range connectionVariables {
+		if value := e.env[pair[0]]; value != "" && settings[pair[1]] == nil {
+			settings[pair[1]] = value
+		}
+	}
 }
 
 func holdsUnknown(value any) bool {

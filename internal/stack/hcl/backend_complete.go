@@ -59,7 +59,7 @@ func (e *environment) known(settings map[string]any) map[string]any {
 }
 
 // complete returns the S3 settings that a block lacks.
-func (e *environment) complete(stack string, written map[string]any) map[string]any {
+func (e *environment) complete(written map[string]any) map[string]any {
 	pass := map[string]any{}
 	offer := func(settings map[string]any) {
 		present := merged(pass, written)
@@ -70,10 +70,10 @@ func (e *environment) complete(stack string, written map[string]any) map[string]
 			}
 		}
 	}
-	key := cmp.Or(e.Settings.Stacks[stack].StateKey, stringAt(e.Settings.Backend, "key"), "{environment}/{stack}/terraform.tfstate")
+	key := cmp.Or(e.own.StateKey, stringAt(e.Settings.Backend, "key"), "{environment}/{stack}/terraform.tfstate")
 	offer(map[string]any{
-		"key":    path.Clean(e.fill(key, stack)),
-		"bucket": cmp.Or(e.fill(stringAt(e.Settings.Backend, "bucket"), stack), e.Bucket),
+		"key":    path.Clean(e.fill(key)),
+		"bucket": cmp.Or(e.fill(stringAt(e.Settings.Backend, "bucket")), e.Bucket),
 	})
 	offer(e.Settings.Backend)
 

@@ -85,10 +85,10 @@ func (s *scope) backendFile(file string) (*hclsyntax.Body, []report.Diagnostic) 
 	return body, nil
 }
 
-func (e *environment) backendConfigInputs(stack string) (inputs []input) {
+func (e *environment) backendConfigInputs() (inputs []input) {
 	values, _ := e.backendConfigValues() // the backend reports them
 	for _, value := range values {
-		if name, inside := e.repo.locate(stack, value); inside && !strings.Contains(value, "=") {
+		if name, inside := e.repo.locate(e.dir, value); inside && !strings.Contains(value, "=") {
 			inputs = append(inputs, input{exact, name, "is its -backend-config"})
 		}
 	}

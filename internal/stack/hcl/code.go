@@ -32,6 +32,12 @@ func (s *source) Code() stack.Code {
 func (s *source) Committed(name string) bool { return s.env.committed(path.Join(s.module.dir, name)) }
 
 func (e *environment) committed(name string) bool {
+	if e.unit != nil && stack.IsScratch(name) { // Terragrunt's copy
+		if _, generated := e.unit.Generated[path.Base(name)]; stack.IsCode(name, false) {
+			return !generated
+		}
+		name = path.Join(e.dir, path.Base(name))
+	}
 	_, listed := slices.BinarySearch(e.Files, name)
 	_, untracked := slices.BinarySearch(e.Uncommitted, name)
 	_, placed := e.Settings.Files[name]

@@ -21,22 +21,17 @@ import (
 // MaxStacks is the most stacks that an environment may have.
 const MaxStacks = 2000
 
-// environment is a repository as one environment's settings see it.
-type environment struct {
-	stack.Options
-	repo *repository
-	// foreign marks another environment than the job's, whose CI variables are out of sight.
-	foreign bool
-}
-
-// Discover finds the stacks below root. A mistake in one stack breaks that stack; only a cycle, or a
-// repository past the limits, is an error.
+// Discover finds the stacks below root. A mistake in one stack breaks that stack; only a
+// repository past the limits is an error.
 func Discover(root string, o stack.Options) (*stack.Set, error) {
 	repo, err := openRepository(root, o.Files, o.Terraform)
 	if err != nil {
 		return nil, err
 	}
 	env := &environment{Options: o, repo: repo}
+	if o.Units != nil {
+		repo.folders = slices.Compact(slices.Sorted(slices.Values(slices.Concat(repo.folders, o.Units.Dirs()))))
+	}
 	modules := env.findModules()
 	roots := env.roots(modules)
 	if len(roots) > MaxStacks {
@@ -44,17 +39,24 @@ func Discover(root string, o stack.Options) (*stack.Set, error) {
 			len(roots), MaxStacks, config.FileName)
 	}
 	found := stack.Found{
-		Stacks: make([]*stack.Stack, len(roots)), Others: map[string]string{}, Foreign: env.foreignStates(modules), Defaults: env.complete(".", nil),
+		Stacks: make([]*stack.Stack, len(roots)), Others: map[string]string{}, Foreign: env.foreignStates(modules), Defaults: env.forStack(".").complete(nil),
 		Layout: stack.Layout{Folders: repo.folders, Links: repo.links, CIFile: o.Getenv("CI_CONFIG_PATH")},
 	}
 	found.HasEndpoint = env.endpoint(found.Defaults) != ""
-	inParallel(len(roots), func(i int) { found.Stacks[i] = env.load(roots[i]) })
+	inParallel(len(roots), func(i int) { found.Stacks[i] = env.forStack(roots[i]).withTool().load() })
+	users := map[string]int{}
+	for _, s := range found.Stacks {
+		users[s.Dir]++
+	}
+	for _, s := range found.Stacks {
+		s.SharesFolder = users[s.Dir] > 1
+	}
 	for _, dir := range repo.folders {
-		if _, isRoot := slices.BinarySearch(roots, dir); !isRoot {
+		if users[dir] == 0 {
 			found.Others[dir] = cmp.Or(modules[dir], "include or exclude in "+config.FileName+" leaves it out")
 		}
 	}
-	return stack.NewSet(found, o)
+	return stack.NewSet(found, o), nil
 }
 
 // findModules maps the folders that look like no root module to the reason.
@@ -63,10 +65,13 @@ func (e *environment) findModules() map[string]string {
 	called := make([][]string, len(folders))
 	inParallel(len(folders), func(i int) {
 		m := e.repo.module(folders[i])
-		s := e.rootScope(m)
+		s := e.forStack(m.dir).rootScope(m)
 		sources := slices.Clone(m.guessedSources)
 		for call := range m.each("module") {
 			sources = append(sources, s.source(call))
+		}
+		if u := e.unitIn(m.dir); u != nil && u.Source != "" {
+			called[i] = append(called[i], u.Source)
 		}
 		for _, source := range slices.DeleteFunc(sources, func(source string) bool { return !isLocal(source) }) {
 			if dir, err := e.repo.resolve(path.Join(m.dir, source)); err == nil && dir != m.dir {
@@ -76,7 +81,11 @@ func (e *environment) findModules() map[string]string {
 	})
 	modules := map[string]string{}
 	for _, dir := range folders {
-		switch m := e.repo.module(dir); {
+		switch m, u := e.repo.module(dir), e.unitIn(dir); {
+		case u != nil:
+			modules[dir] = u.NoStack
+		case e.Units != nil && stack.BelowAny(dir, "modules"):
+			modules[dir] = "it is below a modules folder of a Terragrunt repository, and is no unit"
 		case m.backend == nil && !m.has("provider") && stack.BelowAny(dir, "modules", "examples", "test", "tests"):
 			modules[dir] = "it is below a modules, examples or tests folder, and has no backend or provider block"
 		case !m.has("resource") && !m.has("module") && e.repo.allLinked(m.files):
@@ -85,71 +94,24 @@ func (e *environment) findModules() map[string]string {
 	}
 	for i, dirs := range slices.Backward(called) {
 		for _, dir := range dirs {
-			modules[dir] = "it is a module of " + folders[i]
+			if u := e.unitIn(dir); u == nil || u.NoStack != "" {
+				modules[dir] = "it is a module of " + folders[i]
+			}
 		}
 	}
 	return modules
 }
 
+// roots names the stacks. A folder that a listed stack has as its dir is none by itself.
 func (e *environment) roots(modules map[string]string) []string {
-	roots := slices.DeleteFunc(slices.Clone(e.repo.folders), func(dir string) bool { return modules[dir] != "" })
+	taken := map[string]bool{}
+	for name := range e.Settings.Stacks {
+		taken[e.Settings.DirOf(name)] = true
+	}
+	roots := slices.DeleteFunc(slices.Clone(e.repo.folders), func(dir string) bool { return modules[dir] != "" || taken[dir] })
 	roots = slices.AppendSeq(roots, maps.Keys(e.Settings.Stacks))
 	slices.Sort(roots)
-	return slices.DeleteFunc(slices.Compact(roots), func(dir string) bool { return !e.Settings.Selects(dir) })
-}
-
-func (e *environment) load(dir string) *stack.Stack {
-	m := e.repo.module(dir)
-	code := &source{env: e, module: m}
-	s := &stack.Stack{Name: dir, Dir: dir, Workspace: e.workspace(), Destroy: e.Settings.Stacks[dir].Destroy, Source: code}
-	if len(m.files) == 0 && len(m.broken) == 0 {
-		s.Fail(problem(config.FileName, "The stack's folder holds no .tf or .tofu file",
-			"Correct its name under stacks, or remove it there. To destroy what it made, keep its code until that is applied."))
-	}
-	s.MigratesTo = m.migratesTo(e.Getenv("TF_ENCRYPTION"))
-	root := e.rootScope(m)
-	s.Fail(root.given().broken...)
-	s.Configured, s.LacksVariables = m.backend != nil || m.has("provider"), root.given().lacksSome(m)
-	inputs := slices.Clone(root.given().inputs)
-	for _, file := range root.given().files {
-		s.VarFiles = append(s.VarFiles, file.passAs)
-	}
-	for name, value := range e.variables() {
-		if m.variables[name] != nil {
-			if s.Variables == nil {
-				s.Variables = map[string]any{}
-			}
-			s.Variables[name] = value
-		}
-	}
-	for _, glob := range e.Settings.Stacks[dir].Paths {
-		const why = "matches its paths setting"
-		inputs = append(inputs, input{globbed, glob, why}, input{globbed, path.Join(glob, "**"), why})
-	}
-	s.Fail(root.walk(func(in *scope) {
-		s.Fail(in.module.broken...)
-		inputs = append(inputs, in.inputs()...)
-		code.reads = append(code.reads, in.remoteStates()...)
-		s.NeedsVariables = s.NeedsVariables || in.module.needsVariables
-	})...)
-	// Where a file does not parse, the backend may be in the part that was lost.
-	backend, problems := root.backend()
-	if s.Backend = backend; len(s.Broken) == 0 {
-		s.Fail(problems...)
-	}
-	inputs = append(inputs, e.backendConfigInputs(dir)...)
-	for _, in := range inputs {
-		s.Inputs = append(s.Inputs, stack.Input{Kind: in.kind, Path: in.path, Why: in.why})
-	}
-	code.backend = backend
-	s.Addresses = code.addresses()
-	for _, read := range code.reads {
-		s.Reads = append(s.Reads, code.Locate(read))
-	}
-	if backend.CannotLock {
-		s.Findings = append(s.Findings, report.Find(report.Note, report.NoLocking, "why", "old", "version", e.Version))
-	}
-	return s
+	return slices.DeleteFunc(slices.Compact(roots), func(name string) bool { return !e.Settings.Selects(e.Settings.DirOf(name)) })
 }
 
 var problem = stack.Problem

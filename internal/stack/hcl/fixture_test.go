@@ -47,7 +47,7 @@ func options(t testing.TB, root string, variables ...string) stack.Options {
 	}
 	o := stack.Options{
 		Environment: cmp.Or(environ["TOFUBOT_ENVIRONMENT"], "staging"), Bucket: environ["TOFUBOT_STATE_BUCKET"],
-		Terraform: environ["TOFUBOT_BINARY"] == "terraform", Getenv: func(name string) string { return environ[name] },
+		Tool: stack.Tool{Terraform: environ["TOFUBOT_BINARY"] == "terraform"}, Getenv: func(name string) string { return environ[name] },
 	}
 	var err error
 	o.Config, err = config.Load(root)

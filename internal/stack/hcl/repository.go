@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"gitlab.com/tofubot/tofubot/internal/stack"
@@ -18,13 +19,22 @@ const maxFileSize = 16 << 20
 
 var errOutside = errors.New("the path leaves the repository; keep what it names inside")
 
+type listing struct {
+	root string
+	// original is the checkout that root is a mirror of, if it is one.
+	original     string
+	terraform    bool
+	files        []string
+	folders      []string            // those with code, but for hidden ones; sorted
+	links        map[string][]string // by target, the symlinks to it
+	versionFiles []string            // sorted
+}
+
 // repository reads a checkout, each part of it once. Its paths are from the root, with slashes.
 type repository struct {
-	root      string
-	terraform bool
-	files     []string
-	folders   []string            // those with code, but for hidden ones; sorted
-	links     map[string][]string // by target, the symlinks to it
+	listing
+	// otherTool is the repository as the tool that is not the job's reads it.
+	otherTool func() *repository
 
 	modules  memo[*module]
 	varFiles memo[*varFile]
@@ -52,7 +62,12 @@ func openRepository(root string, files []string, terraform bool) (*repository, e
 	if err != nil {
 		return nil, fmt.Errorf("read the repository: %w", err)
 	}
-	r := &repository{root: root, terraform: terraform, files: files, links: map[string][]string{}}
+	r := &repository{listing: listing{root: root, terraform: terraform, files: files, links: map[string][]string{}}}
+	r.otherTool = sync.OnceValue(func() *repository {
+		other := &repository{listing: r.listing}
+		other.terraform = !terraform
+		return other
+	})
 	targets, present := make([]string, len(files)), make([]bool, len(files))
 	inParallel(len(files), func(i int) {
 		var err error
@@ -64,13 +79,31 @@ func openRepository(root string, files []string, terraform bool) (*repository, e
 		if present[i] && r.isCode(path.Base(file)) && !stack.IsHidden(dir) {
 			r.folders = append(r.folders, dir)
 		}
+		if present[i] && strings.HasSuffix(file, "-version") {
+			r.versionFiles = append(r.versionFiles, file)
+		}
 		if target, inside := r.locate(dir, targets[i]); targets[i] != "" && inside {
 			r.links[target] = append(r.links[target], file)
 		}
 	}
+	slices.Sort(r.versionFiles)
 	slices.Sort(r.folders)
 	r.folders = slices.Compact(r.folders)
 	return r, nil
+}
+
+func (r *repository) readBy(terraform bool) *repository {
+	if terraform == r.terraform {
+		return r
+	}
+	return r.otherTool()
+}
+
+// copyAt is for the same files, and maybe more, in another place.
+func (r *repository) copyAt(root string) *repository {
+	other := &repository{listing: r.listing}
+	other.root, other.original = root, r.root
+	return other
 }
 
 func listFiles(root string) ([]string, error) {
@@ -131,6 +164,8 @@ func (r *repository) resolve(name string) (string, error) {
 	}
 	if name, inside := r.locate(".", target); inside {
 		return name, nil
+	} else if r.original != "" && strings.HasPrefix(target, r.original+"/") {
+		return strings.TrimPrefix(target, r.original+"/"), nil
 	}
 	return "", errOutside
 }

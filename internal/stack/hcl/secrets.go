@@ -1,13 +1,18 @@
 package hcl
 
 import (
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"go.yaml.in/yaml/v3"
+
+	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/secret"
+	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
 // Secrets adds the secrets that are known before any plan, since an error can quote them.
@@ -22,6 +27,10 @@ func (s *source) Secrets(m *secret.Set) {
 		}
 	}
 	m.AddInput("", s.backend.Settings, false)
+	if u := s.env.unit; u != nil {
+		m.AddInput("", u.Locals, false)
+		m.AddEnvironment(u.Env)
+	}
 	root.walk(func(in *scope) {
 		c := collector{in, m, map[followed]bool{}}
 		for name, declaration := range in.module.variables {
@@ -123,5 +132,27 @@ func (c collector) follow(ref reference, name string) {
 	if in, expr := c.scope.definition(ref); expr != nil && !c.seen[followed{c.scope, ref}] {
 		c.seen[followed{c.scope, ref}] = true
 		collector{in, c.secrets, c.seen}.files(expr, name)
+	}
+}
+
+// AddSecrets adds what the names in some files of settings say is secret: var files, JSON, YAML and env files.
+func AddSecrets(m *secret.Set, files []string) {
+	for _, file := range files {
+		var document any
+		switch extension := path.Ext(file); {
+		case stack.BelowAny(file, "node_modules"):
+		case extension == ".env":
+			variables, _ := config.ReadEnvFile(file, nil)
+			m.AddEnvironment(variables)
+		case extension == ".tfvars":
+			data, err := readFile(file)
+			for name, value := range parseVarFile(file, data, err).values {
+				m.AddInput(name, plain(value), false)
+			}
+		case slices.Contains([]string{".json", ".yaml", ".yml"}, extension) && !stack.IsCode(file, false):
+			if data, err := readFile(file); err == nil && yaml.Unmarshal(data, &document) == nil {
+				m.AddInput("", document, false)
+			}
+		}
 	}
 }

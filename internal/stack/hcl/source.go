@@ -85,12 +85,16 @@ func (e *environment) foreignStates(modules map[string]string) map[stack.Address
 		other := *e
 		other.Environment, other.foreign = name, true
 		other.Settings, _ = e.Config.For(name) // it is listed
-		if name == e.Environment || !other.workspaceValue().IsKnown() {
+		if name == e.Environment {
 			continue
 		}
 		roots := other.roots(modules)
 		backends := make([]stack.Backend, len(roots))
-		inParallel(len(roots), func(i int) { backends[i], _ = other.rootScope(e.repo.module(roots[i])).backend() })
+		inParallel(len(roots), func(i int) {
+			if s := other.forStack(roots[i]); s.workspaceValue().IsKnown() && (s.unit == nil || !s.unit.Varies) {
+				backends[i], _ = s.rootScope(e.repo.module(s.code)).backend()
+			}
+		})
 		for i, b := range backends {
 			if address := b.Address(); address != (stack.Address{}) {
 				owners[address] = append(owners[address], stack.Owner{Environment: name, Stack: roots[i], SameStore: other.Settings.Store == e.Settings.Store})

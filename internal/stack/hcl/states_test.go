@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
-	"gitlab.com/tofubot/tofubot/internal/stack/hcl"
 )
 
 func reader(dir, bucket, key string) string {
@@ -49,15 +48,56 @@ stacks:
 	equal(t, set.Dependents("db", "app"), []string{"after"})
 }
 
-func TestACycleIsNamed(t *testing.T) {
-	root := write(t, reader("b", `"state"`, `"staging/c/terraform.tfstate"`)+`
--- a/main.tf --
--- c/main.tf --
+func TestACircleBreaksOnlyItsStacks(t *testing.T) {
+	code := reader("b", `"state"`, `"staging/c/terraform.tfstate"`) + "\n-- a/main.tf --\n-- c/main.tf --\n-- d/main.tf --\n-- e/main.tf --\n-- .tofubot.yml --\n"
+	set := discover(t, code+"stacks: {a: {depends_on: [b]}, c: {depends_on: [b, d]}, e: {depends_on: [e]}}", bucket)
+	equal(t, paths(set), "d,b,c,a,e")
+	equal(t, broken(set.Get("a"))+broken(set.Get("d")), "")
+	contains(t, broken(set.Get("b")), "circle: b needs c needs b: If b can be applied before c, add independent_of: [c]")
+	contains(t, broken(set.Get("c")), "take that out of its depends_on")
+	contains(t, broken(set.Get("e")), "e needs e")
+
+	set = discover(t, code+"stacks: {b: {independent_of: [c]}, c: {depends_on: [b]}, d: {independent_of: [typo]}}", bucket)
+	equal(t, broken(set.Get("b"))+broken(set.Get("c")), "")
+	equal(t, set.Readers("b"), []string{"c"})
+	contains(t, broken(set.Get("d")), `independent_of names "typo"`)
+}
+
+func TestAStacksOwnSettingsDecideItsStateAndItsInputs(t *testing.T) {
+	set := discover(t, s3Stack("app", "bucket = \"b\"\nkey = \"app\"")+`
+-- app/eu.tfvars --
+-- gcs/main.tf --
+terraform {
+  backend "gcs" { bucket = "b" }
+}
+-- new/main.tf --
+-- .terraform-version --
+1.9.0
+-- new/.opentofu-version --
+1.10.0
 -- .tofubot.yml --
-stacks: {a: {depends_on: [b]}, c: {depends_on: [b]}}
-`)
-	_, err := hcl.Discover(root, options(t, root, bucket))
-	contains(t, fmt.Sprint(err), "circle: b needs c needs b;")
+workspace: all
+var_files: ["{dir}/{stack}.tfvars"]
+stacks:
+  eu: {dir: ./app/, workspace: default, backend: {key: "{environment}/{stack}"}, env: {AWS_ACCESS_KEY_ID: $EU_KEY}}
+  us: {dir: app, workspace: us}
+  same: {dir: app, workspace: us, env: {A: "$UNSET ${OTHER:-x}"}}
+  g1: {dir: gcs, backend: {prefix: one}}
+  g2: {dir: gcs, backend: {prefix: two}}
+  named: {dir: new, workspace: default}
+`, bucket, "EU_KEY=k")
+	equal(t, paths(set), "eu,g1,g2,named,same,us")
+	for name, state := range map[string]string{"eu": "s3://b/staging/eu", "us": "s3://b/env:/us/app", "named": "s3://state/staging/named/terraform.tfstate"} {
+		equal(t, set.Get(name).Backend.String(), state)
+	}
+	equal(t, set.Get("eu").Backend.Settings["access_key"], any("k"))
+	equal(t, set.Get("g1").Backend.Pass, map[string]any{"prefix": "one"})
+	equal(t, len(set.Get("g1").Findings), 0)
+	equal(t, set.Get("us").Findings[0].Kind, report.SharedState)
+	contains(t, broken(set.Get("same")), "this job lacks: UNSET:")
+	equal(t, set.Get("named").Pin.From, "new/.opentofu-version")
+	equal(t, len(set.Get("eu").VarFiles)-len(set.Get("us").VarFiles), 1)
+	affects(t, set, map[string]string{".terraform-version": "eu,g1,g2,same,us", "gcs/main.tf": "g1,g2"})
 }
 
 func TestStacksThatShareAState(t *testing.T) {

@@ -73,8 +73,8 @@ func (e *environment) given(m *module) *given {
 			g.addOption(option.Value, m.dir)
 		}
 	}
-	for _, entry := range slices.Concat(e.Settings.VarFiles, e.Settings.Stacks[m.dir].VarFiles) {
-		g.add(entry, m.dir)
+	for _, entry := range slices.Concat(e.Settings.VarFiles, e.own.VarFiles) {
+		g.add(entry)
 	}
 	for _, file := range slices.Concat(g.auto, g.files) {
 		g.broken = append(g.broken, file.broken...)
@@ -82,42 +82,44 @@ func (e *environment) given(m *module) *given {
 	return g
 }
 
-// lacksSome reports whether a variable has neither a default nor a value in a file.
-func (g *given) lacksSome(m *module) bool {
+// lacks names the variables that have neither a default nor a value in a file.
+func (g *given) lacks(m *module) (names []string) {
 	for name, block := range m.variables {
 		inFile := func(f *varFile) bool { _, set := f.values[name]; return set }
 		if block.Attributes["default"] == nil && name != config.EnvironmentVariable && !slices.ContainsFunc(g.auto, inFile) && !slices.ContainsFunc(g.files, inFile) {
-			return true
+			names = append(names, name)
 		}
 	}
-	return false
+	return names
 }
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`)
 
-// fill puts in the stack and the environment.
-func (e *environment) fill(template, stack string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(template, "{environment}", e.Environment), "{stack}", stack)
+// fill puts in the environment, and the stack's name and folder.
+func (e *environment) fill(template string) string { return e.fillWith(template, e.name, e.dir) }
+
+func (e *environment) fillWith(template, name, dir string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(template, "{environment}", e.Environment), "{dir}", dir), "{stack}", name)
 }
 
 // add takes one entry of var_files.
-func (g *given) add(entry, stack string) {
+func (g *given) add(entry string) {
 	const why = "is one of its var files"
 	e := g.env
 	switch {
 	case strings.HasPrefix(entry, "$"):
 		variable := strings.Trim(entry, "${}")
 		g.files = append(g.files, e.variableFile("$"+variable, variable, ""))
-	case strings.ContainsAny(e.fill(entry, ""), "*?[{"):
-		glob := path.Clean(e.fill(entry, globEscaper.Replace(stack)))
+	case strings.ContainsAny(e.fillWith(entry, "", ""), "*?[{"):
+		glob := path.Clean(e.fillWith(entry, globEscaper.Replace(e.name), globEscaper.Replace(e.dir)))
 		g.inputs = append(g.inputs, input{globbed, glob, why})
 		for _, name := range e.glob(glob) {
 			g.files = append(g.files, e.varFile(name))
 		}
 	default:
-		name := path.Clean(e.fill(entry, stack))
+		name := path.Clean(e.fill(entry))
 		g.inputs = append(g.inputs, input{exact, name, why})
-		if file := e.varFile(name); !file.missing || !strings.Contains(entry, "{stack}") {
+		if file := e.varFile(name); !file.missing || !strings.Contains(entry, "{stack}") && !strings.Contains(entry, "{dir}") {
 			g.files = append(g.files, file)
 		}
 	}
@@ -133,7 +135,7 @@ func (g *given) addOption(file, stack string) {
 	var found varFile
 	if _, placed := e.Settings.Files[name]; placed {
 		found = *e.varFile(name)
-	} else if data, err := readFile(e.repo.abs(name)); err == nil {
+	} else if data, err := readFile(e.repo.absolute(name)); err == nil {
 		found = *parseVarFile(name, data, nil)
 	} else {
 		// The path is not quoted: a variable that should have been of type File puts its content there.
@@ -238,6 +240,7 @@ func parseVarFile(name string, data []byte, err error) *varFile {
 func (e *environment) variables() map[string]any {
 	all := map[string]any{config.EnvironmentVariable: e.Environment}
 	maps.Copy(all, e.Settings.Variables)
+	maps.Copy(all, e.own.Variables)
 	return all
 }
 

@@ -35,7 +35,7 @@ func (c *clone) Discover(_ context.Context, sha string, o stack.Options) (*stack
 		}
 		found.Stacks, found.Layout.Folders = append(found.Stacks, s), append(found.Layout.Folders, code.dir)
 	}
-	return stack.NewSet(found, o)
+	return stack.NewSet(found, o), nil
 }
 
 // tool diffs two maps, and keeps the cloud apart from the state.

@@ -84,7 +84,7 @@ func Environ(home string) ([]string, error) {
 	}
 	return []string{
 		"HOME=" + home,
-		"PATH=" + strings.Join([]string{filepath.Dir(tool), startPath}, string(os.PathListSeparator)),
+		"PATH=" + strings.Join([]string{filepath.Dir(tool), startPath, filepath.Join(mirror, "..", "bin")}, string(os.PathListSeparator)),
 		"TMPDIR=" + os.TempDir(), // not under home: providers' socket paths must stay short
 		"TF_CLI_CONFIG_FILE=" + config,
 		"CHECKPOINT_DISABLE=1",

@@ -1,0 +1,4 @@
+locals {
+  cidr    = "10.2.0.0/24"
+  servers = 3
+}

@@ -1,0 +1,4 @@
+locals {
+  cidr    = "10.1.0.0/24"
+  servers = 1
+}
