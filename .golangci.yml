@@ -58,7 +58,7 @@ linters:
               desc: only bot writes Markdown
         pure:
           files:
-            - "**/internal/{ledger,thread,gate,command,drift,report,stack,backend}/*.go"
+            - "**/internal/{ledger,thread,gate,command,drift,report,reuse,stack,backend}/*.go"
             - "!$test"
           list-mode: strict
           allow:

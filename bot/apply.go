@@ -151,6 +151,9 @@ func (b *bot) applyAndReport(ctx context.Context, tree *checkout.Tree, file *led
 	o := planner.Options{Ledger: file.Ledger, Applies: true, SecretVariables: map[string][]string{}}
 	forIssues := map[string]bool{}
 	for _, t := range request.Targets {
+		if !t.DependentOnly {
+			o.Expected = append(o.Expected, t.Stack.Name)
+		}
 		if o.SecretVariables[t.Stack.Name] = t.Review.SecretVariables(); thread.OnlyIssues(t.Threads) {
 			forIssues[t.Stack.Name] = true
 		}

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/command"
 	"gitlab.com/tofubot/tofubot/internal/gate"
@@ -21,8 +19,10 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/planner"
 	"gitlab.com/tofubot/tofubot/internal/publish"
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/reuse"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/stack"
+	"gitlab.com/tofubot/tofubot/internal/thread"
 	"gitlab.com/tofubot/tofubot/render"
 )
 
@@ -58,10 +58,22 @@ func Plan(ctx context.Context, o PlanOptions) error {
 
 func (o PlanOptions) planMergeRequest(ctx context.Context, b *bot) error {
 	var mr gitlab.MergeRequest
-	var calls errgroup.Group
-	calls.Go(func() (err error) { _, err = b.GitLab.Self(ctx); return err })
-	calls.Go(func() (err error) { mr, err = b.GitLab.MergeRequest(ctx, b.Env.MergeRequest); return err })
-	if err := calls.Wait(); err != nil {
+	// Errors in fetching ahead come again where the results are needed.
+	if err := b.Together(
+		func() (err error) { mr, err = b.GitLab.MergeRequest(ctx, b.Env.MergeRequest); return err },
+		func() error {
+			if !o.Publish {
+				_, _ = b.Thread(ctx, thread.Ref{IID: b.Env.MergeRequest})
+			}
+			return nil
+		},
+		func() error {
+			if !o.Publish && b.Env.Target != "" {
+				_, _, _, _ = b.trees.Merge(ctx, b.Env.Target, cmp.Or(b.Env.SourceCommit, b.Env.Commit))
+			}
+			return nil
+		},
+	); err != nil {
 		return err
 	}
 	head := cmp.Or(b.Env.SourceCommit, b.Env.Commit)
@@ -127,7 +139,14 @@ func planMerge(ctx context.Context, b *bot, mr gitlab.MergeRequest) (plan publis
 	if err != nil {
 		return plan, err
 	}
-	plan, err = b.planChange(ctx, tree, change, choice.Stacks, ahead)
+	earlier := &reuse.Plans{
+		Folder: b.world.Artifacts, Key: report.NewKey(b.Env.PlanToken), Environment: b.Env.Environment, MergeRequest: mr.IID, Head: mr.Head, Afresh: choice.Again, Now: b.Now,
+	}
+	if len(choice.Stacks) > 0 {
+		files, _ := b.trees.OnDisk(ctx, tree, stack.Names(choice.Stacks)) // what is not known is planned
+		earlier.Conditions = b.history.Conditions(tree, change.Ledger, files)
+	}
+	plan, err = b.planChange(ctx, tree, change, choice.Stacks, ahead, earlier)
 	if plan.InReply, plan.Findings = choice.InReply, append(plan.Findings, choice.Findings...); err != nil || !b.Env.InTrain() {
 		return plan, err
 	}
@@ -141,7 +160,7 @@ func planMerge(ctx context.Context, b *bot, mr gitlab.MergeRequest) (plan publis
 }
 
 // planChange plans the chosen stacks, and adds all that a reviewer should know. ahead is where they stand without the change.
-func (b *bot) planChange(ctx context.Context, tree *checkout.Tree, change history.Change, chosen []*stack.Stack, ahead map[string]ledger.Status) (plan publish.PlanReport, err error) {
+func (b *bot) planChange(ctx context.Context, tree *checkout.Tree, change history.Change, chosen []*stack.Stack, ahead map[string]ledger.Status, kept *reuse.Plans) (plan publish.PlanReport, err error) {
 	plan.Job, plan.TargetCommit, plan.Expected, plan.Rules = b.publish.Byline(""), tree.Base, stack.Names(chosen), publish.RulesOf(tree.Settings)
 	if change.MergeRequest != 0 {
 		plan.Target = tree.Branch
@@ -151,7 +170,7 @@ func (b *bot) planChange(ctx context.Context, tree *checkout.Tree, change histor
 		asked[s.Name] = s.Scope
 		stacks[i] = s.With(gate.WithPending(s.Scope, s.Name, change.Ledger.EntryOf(s.Name), ahead[s.Name].Unapplied))
 	}
-	plans, err := b.plan(ctx, b.Stop, tree, stacks, change.Ledger, planner.Options{})
+	plans, err := b.plan(ctx, b.Stop, tree, stacks, change.Ledger, planner.Options{Reuse: kept})
 	if err != nil {
 		return plan, err
 	}
@@ -202,7 +221,7 @@ func (o PlanOptions) planWorkingTree(ctx context.Context, b *bot) error {
 	if len(change.Stacks) > 0 {
 		change.Ledger, _ = b.history.States.LedgerForPlans(ctx, tree)
 	}
-	plan, err := b.planChange(ctx, tree, change, tree.Stacks.Named(change.Stacks), nil)
+	plan, err := b.planChange(ctx, tree, change, tree.Stacks.Named(change.Stacks), nil, nil)
 	switch {
 	case err != nil:
 		return err

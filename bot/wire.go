@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/apply"
@@ -63,8 +64,10 @@ func run(stop context.Context, dir string, stdout, stderr io.Writer, a access, c
 		return err
 	}
 	defer disk.Close()
-	// The tool is asked for its version while the job talks to GitLab and git. The answer is kept.
-	go func() { _, _ = tofu.Find(ctx, world.Env.Binary) }()
+	if a != tokensIfSet {
+		// The tool is asked for its version while the job talks to GitLab and git. The answer is kept.
+		go func() { _, _ = tofu.Find(ctx, world.Env.Binary) }()
+	}
 	return runIn(stop, world, a, command)
 }
 
@@ -86,7 +89,7 @@ func runIn(stop context.Context, world seam.World, a access, command func(contex
 }
 
 func realWorld(ctx context.Context, dir string, stdout, stderr io.Writer) (w seam.World, disk *checkout.Disk, err error) {
-	w = seam.World{Stdout: cmp.Or(stdout, io.Discard), Stderr: cmp.Or(stderr, io.Discard), Credentials: credentials}
+	w = seam.World{Stdout: cmp.Or(stdout, io.Discard), Stderr: cmp.Or(stderr, io.Discard), Credentials: credentials, Together: together}
 	if w.Env, err = loadEnv(ctx); err != nil {
 		return w, nil, err
 	}
@@ -120,6 +123,16 @@ func realWorld(ctx context.Context, dir string, stdout, stderr io.Writer) (w sea
 		return result, errors.Join(err, tool.Close())
 	}
 	return w, disk, nil
+}
+
+func together(steps ...func() error) error {
+	errs := make([]error, len(steps))
+	var running sync.WaitGroup
+	for i, step := range steps {
+		running.Go(func() { errs[i] = step() })
+	}
+	running.Wait()
+	return cmp.Or(errs...)
 }
 
 const maxPayload = 25 << 20 // GitLab's limit on a webhook's body
@@ -167,7 +180,7 @@ func wire(ctx, stop context.Context, w seam.World, a access) (b *bot, err error)
 	rules := secret.Rules{Names: settings.Masking.Names, Patterns: settings.Masking.Patterns}
 	j := &job.Job{
 		Env: trees.Env, IsDefault: file.Default(w.Env.Environment) == w.Env.Environment, Stop: stop,
-		Secrets: secret.New(rules, w.Credentials(rules)...), Stdout: w.Stdout, Stderr: w.Stderr,
+		Secrets: secret.New(rules, w.Credentials(rules)...), Stdout: w.Stdout, Stderr: w.Stderr, Together: w.Together,
 	}
 	if err == nil {
 		j.GitLab, j.PlanBot, err = connect(w, a)

@@ -33,6 +33,22 @@ type verdict struct {
 	Blocked, Undoes                                      bool
 	// Providers are as in "hashicorp/null 3.3.0".
 	Providers []string
+	Reused    []reused
+}
+
+// reused are the stacks whose plans one earlier push made.
+type reused struct {
+	Commit, At string
+	Stacks     []string
+}
+
+func reusedOf(stacks []report.Stack) (all []reused) {
+	stacks = slices.DeleteFunc(slices.Clone(stacks), func(s report.Stack) bool { return s.Reused == nil })
+	for _, group := range groupBy(stacks, func(s report.Stack) string { return s.Reused.Commit }) {
+		first := slices.MinFunc(group, func(a, b report.Stack) int { return a.Reused.At.Compare(b.Reused.At) }).Reused
+		all = append(all, reused{first.Commit, first.At.UTC().Format("15:04 UTC"), distinct(group, func(s report.Stack) string { return s.Path })})
+	}
+	return all
 }
 
 func (p Plan) write(size int) string {
@@ -40,6 +56,7 @@ func (p Plan) write(size int) string {
 	w.newLabel = w.say("new.since-push", nil)
 	blocking, warnings := byLevel(append(about("", p.Findings), findingsOf(p.Stacks)...))
 	v := verdict{Plan: p, Counts: w.counts("planned", report.Count(p.Stacks...)), Blocked: len(blocking) > 0}
+	v.Reused = reusedOf(p.Stacks)
 	v.Undoes = len(changesOf(p.Stacks, undoes)) > 0
 	for _, s := range p.Stacks {
 		for provider, version := range s.Providers {

@@ -133,8 +133,11 @@ tofubot:$[[ inputs.environment ]]:plan:
   needs: []
   parallel: $[[ inputs.parallel ]]
   cache:
-    key: tofubot-$[[ inputs.environment ]]-plan
-    paths: [.tofubot/providers/]
+    - key: tofubot-$[[ inputs.environment ]]-plan
+      paths: [.tofubot/providers/]
+    - key: tofubot-$[[ inputs.environment ]]-plans-$CI_MERGE_REQUEST_IID-$CI_NODE_INDEX
+      paths: [.tofubot/plans/]
+      when: always
   script: [exec tofubot plan]
   rules:
     - $[[ inputs.rules ]]

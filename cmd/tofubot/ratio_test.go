@@ -2,88 +2,16 @@ package main
 
 import (
 	"fmt"
-	"os/exec"
-	"path/filepath"
-	"slices"
-	"syscall"
+	"maps"
+	"strings"
 	"testing"
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
-	"gitlab.com/tofubot/tofubot/internal/testing/testenv"
 )
 
-// compare runs the work and its baseline in turn, and returns the median of each figure.
-func compare(rounds int, work, baseline func() sandbox.Usage) (got, base sandbox.Usage) {
-	var works, baselines []sandbox.Usage
-	for range rounds {
-		works, baselines = append(works, work()), append(baselines, baseline())
-	}
-	return median(works), median(baselines)
-}
-
-func median(all []sandbox.Usage) sandbox.Usage {
-	var wall, cpu []time.Duration
-	var peak []int
-	for _, u := range all {
-		wall, cpu, peak = append(wall, u.Wall), append(cpu, u.CPU), append(peak, u.PeakKiB)
-	}
-	slices.Sort(wall)
-	slices.Sort(cpu)
-	slices.Sort(peak)
-	return sandbox.Usage{Wall: wall[len(all)/2], CPU: cpu[len(all)/2], PeakKiB: peak[len(all)/2]}
-}
-
-func reportWall(b *testing.B, got, base sandbox.Usage) {
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(got.Wall.Seconds()/base.Wall.Seconds(), "time-ratio")
-	b.ReportMetric(base.Wall.Seconds(), "baseline-s")
-}
-
-func reportOwn(b *testing.B, got, base sandbox.Usage) {
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(got.CPU.Seconds()/base.CPU.Seconds(), "cpu-ratio")
-	b.ReportMetric(float64(got.PeakKiB)/float64(base.PeakKiB), "memory-ratio")
-}
-
-// planJob measures the plan job of a merge request, from its start to its exit after the comment.
-func planJob(b *testing.B, mr sandbox.MergeRequest, verdict string) func() sandbox.Usage {
-	return func() sandbox.Usage {
-		result, usage := mr.Pipeline().Start().Measure()
-		result.Want(0)
-		wantText(b, mr.LastPlan(), verdict)
-		return usage
-	}
-}
-
-func proposed(b *testing.B, existing, change files) sandbox.MergeRequest {
-	return newSandbox(b, sandbox.Options{Files: existing}).Open(change)
-}
-
-// bare measures init and plan of the stack "big" in a fresh clone. PeakKiB is the tool's.
-func bare(b *testing.B, s *sandbox.Sandbox, mr sandbox.MergeRequest) func() sandbox.Usage {
-	tool, err := testenv.Tool()
-	must(b, err)
-	return func() (u sandbox.Usage) {
-		dir := s.Checkout(mr.Info().Source)
-		environ, err := testenv.Environ(b.TempDir())
-		must(b, err)
-		began := time.Now()
-		for _, args := range [][]string{{"init", "-input=false"}, {"plan", "-input=false", "-lock=false"}} {
-			cmd := exec.Command(tool, args...)
-			cmd.Dir, cmd.Env = filepath.Join(dir, "big"), slices.Concat(environ, s.S3.Environ(true))
-			if out, err := cmd.CombinedOutput(); err != nil {
-				b.Fatalf("%v: %s", err, out)
-			}
-			u.PeakKiB = int(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
-		}
-		u.Wall = time.Since(began)
-		return u
-	}
-}
-
-func bigCode(s *sandbox.Sandbox, count int, image string) files {
-	return files{"big/main.tf": s3Backend(s.S3.Bucket, "big.tfstate") + fmt.Sprintf(`
+func bigCode(s *sandbox.Sandbox, name string, count int, image string) files {
+	return files{name + "/main.tf": s3Backend(s.S3.Bucket, name+".tfstate") + fmt.Sprintf(`
 resource "null_resource" "server" {
   count    = %d
   triggers = { name = "web-${count.index}", zone = "zone-${count.index %% 3}", image = %q }
@@ -92,7 +20,67 @@ resource "null_resource" "server" {
 
 func bigStack(b *testing.B, resources int) (*sandbox.Sandbox, sandbox.MergeRequest) {
 	s := newSandbox(b)
-	return s, s.Open(bigCode(s, resources, "debian-12"))
+	s.Deploy(files{"first/main.tf": resource("a", "1")})
+	return s, proposed(s, bigCode(s, "big", resources, "debian-12"))
+}
+
+func againstBare(b *testing.B, s *sandbox.Sandbox, mr sandbox.MergeRequest, verdict string) {
+	branch := mr.Info().Source
+	reportTime(b, 1.1, compare(9, planJob(b, mr, timed, verdict),
+		bare(b, s, branch, "tofu", "big", nil, bareInit, barePlan), bare(b, s, branch, "tofu", "big", ourGOGC, bareInit, barePlan)))
+}
+
+func BenchmarkRatioPlanOfAThousandResources(b *testing.B) {
+	s, mr := bigStack(b, 1000)
+	againstBare(b, s, mr, "1,000 to create")
+}
+
+func BenchmarkRatioPlanOfAThousandResourcesAt50ms(b *testing.B) {
+	s, mr := bigStack(b, 1000)
+	delay(s, 50*time.Millisecond)
+	againstBare(b, s, mr, "1,000 to create")
+}
+
+func BenchmarkRatioPlanOfAThousandReplacements(b *testing.B) {
+	s := newSandbox(b)
+	s.Deploy(bigCode(s, "big", 1000, "debian-12"))
+	againstBare(b, s, proposed(s, bigCode(s, "big", 1000, "debian-13")), "1,000 to replace")
+}
+
+// With no lock file, so each stack's init still runs.
+func BenchmarkRatioSecondPushToOneOfTwenty(b *testing.B) {
+	s, all := newSandbox(b), files{}
+	for i := range 20 {
+		maps.Copy(all, bigCode(s, fmt.Sprint("s", i), 1000, "debian-12"))
+	}
+	mr, round := proposed(s, all), 0
+	var cache files
+	u := compare(3, func() sandbox.Usage {
+		job := mr.Pipeline().Start(asComponent)
+		defer func() { cache = job.Plans() }()
+		return timed(job)
+	}, func() sandbox.Usage {
+		round++
+		defer func() { wantText(b, mr.LastPlan(), "20,000 to create", "Reused") }()
+		return timed(mr.Push(bigCode(s, "s0", 1000, fmt.Sprint("image-", round))).Pipeline().Start(asComponent, sandbox.Untracked(cache)))
+	})
+	reportTime(b, 0.2, []sandbox.Usage{u[1], u[0]})
+}
+
+func BenchmarkRatioApplyOfAThousandResources(b *testing.B) {
+	s, round := newSandbox(b), 0
+	s.Deploy(files{"first/main.tf": resource("a", "1")})
+	byHand := func(variables []string) measure {
+		return func() sandbox.Usage {
+			round++
+			branch := s.Open(bigCode(s, fmt.Sprint("s", round), 1000, "debian-12")).Info().Source
+			return bare(b, s, branch, "tofu", fmt.Sprint("s", round), variables, bareInit, []string{"plan", "-input=false", "-out=plan"}, []string{"apply", "plan"})()
+		}
+	}
+	reportTime(b, 1.25, compare(5, func() sandbox.Usage {
+		round++
+		return timed(reviewed(s, bigCode(s, fmt.Sprint("s", round), 1000, "debian-12")).Merge().Start(asComponent))
+	}, byHand(nil), byHand(ourGOGC)))
 }
 
 func stacks(count int, code string) files {
@@ -103,51 +91,68 @@ func stacks(count int, code string) files {
 	return all
 }
 
-func BenchmarkRatioThousandResourcesToBareTool(b *testing.B) {
-	s, mr := bigStack(b, 1000)
-	got, base := compare(7, planJob(b, mr, "1,000 to create"), bare(b, s, mr))
-	reportWall(b, got, base)
+func among(b *testing.B, existing, change files) sandbox.MergeRequest {
+	return proposed(newSandbox(b, sandbox.Options{Files: existing}), change)
 }
 
-func BenchmarkRatioThousandReplacementsToBareTool(b *testing.B) {
-	s := newSandbox(b)
-	s.Deploy(bigCode(s, 1000, "debian-12"))
-	mr := s.Open(bigCode(s, 1000, "debian-13"))
-	got, base := compare(7, planJob(b, mr, "1,000 to replace"), bare(b, s, mr))
-	reportWall(b, got, base)
-}
-
-func BenchmarkRatioOneStackAmong500ToAlone(b *testing.B) {
+func BenchmarkRatioOneStackAmong500(b *testing.B) {
 	change := files{"stacks/s000/more.tf": resource("more", "1")}
-	got, base := compare(15, planJob(b, proposed(b, stacks(500, ""), change), "2 to create"), planJob(b, proposed(b, stacks(1, ""), change), "2 to create"))
-	reportWall(b, got, base)
+	reportTime(b, 1.1, compare(21, planJob(b, among(b, stacks(500, ""), change), timed, "2 to create"), planJob(b, among(b, stacks(1, ""), change), timed, "2 to create")))
 }
 
 func BenchmarkRatioSixteenWaitingStacksToSerial(b *testing.B) {
 	waiting := stacks(16, `data "external" "api" { program = ["sh", "-c", "sleep 2; echo {}"] }`)
 	serial := files{".tofubot.yml": "parallelism: 1\n"}
-	got, base := compare(3, planJob(b, proposed(b, nil, waiting), "16 to create"), planJob(b, proposed(b, serial, waiting), "16 to create"))
-	reportWall(b, got, base)
+	reportTime(b, 0.25, compare(1, planJob(b, among(b, nil, waiting), timed, "16 to create"), planJob(b, among(b, serial, waiting), timed, "16 to create")))
 }
 
 func BenchmarkRatioTenTimesTheResources(b *testing.B) {
 	_, large := bigStack(b, 5000)
 	_, small := bigStack(b, 500)
-	got, base := compare(3, planJob(b, large, "5,000 to create"), planJob(b, small, "500 to create"))
-	reportOwn(b, got, base)
+	reportGrowth(b, compare(3, planJob(b, large, watched, "5,000 to create"), planJob(b, small, watched, "500 to create")))
 }
 
 func BenchmarkRatioTenTimesTheStacks(b *testing.B) {
-	got, base := compare(3, planJob(b, proposed(b, nil, stacks(100, "")), "100 to create"), planJob(b, proposed(b, nil, stacks(10, "")), "10 to create"))
-	reportOwn(b, got, base)
+	reportGrowth(b, compare(3, planJob(b, among(b, nil, stacks(100, "")), watched, "100 to create"), planJob(b, among(b, nil, stacks(10, "")), watched, "10 to create")))
+}
+
+func BenchmarkRatioTenTimesTheNotes(b *testing.B) {
+	with := func(notes int) measure {
+		s := newSandbox(b)
+		mr := proposed(s, stacks(1, ""))
+		for range notes {
+			_, _, err := s.GitLab.Comment(s.Colleague, mr.Thread.Thread, strings.Repeat("Why so? ", 100))
+			must(b, err)
+		}
+		return planJob(b, mr, watched, "1 to create")
+	}
+	reportGrowth(b, compare(5, with(2000), with(200)))
+}
+
+// An apply marks the plans of the other open merge requests as out of date.
+func BenchmarkRatioTenTimesTheOpenMergeRequests(b *testing.B) {
+	with := func(open int) measure {
+		s, round := newSandbox(b), 0
+		s.Deploy(stacks(1, ""))
+		for i := range open {
+			reviewed(s, files{fmt.Sprintf("stacks/s000/%d.tf", i): resource(fmt.Sprint("r", i), "1")})
+		}
+		return func() sandbox.Usage {
+			round++
+			return watched(reviewed(s, files{"stacks/s000/more.tf": resource("more", fmt.Sprint(round))}).Merge().Start(asComponent))
+		}
+	}
+	reportGrowth(b, compare(3, with(100), with(10)))
 }
 
 func BenchmarkRatioOwnMemoryToTheTools(b *testing.B) {
 	s, mr := bigStack(b, 5000)
-	got, base := compare(1, planJob(b, mr, "5,000 to create"), bare(b, s, mr))
+	branch := mr.Info().Source
+	u := compare(1, planJob(b, mr, watched, "5,000 to create"), bare(b, s, branch, "tofu", "big", nil, bareInit, barePlan), bare(b, s, branch, "tofu", "big", ourGOGC, bareInit, barePlan))
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(got.PeakKiB)/float64(base.PeakKiB), "memory-ratio")
-	b.ReportMetric(float64(got.PeakKiB)/1024, "own-MiB")
+	for i, name := range []string{"own-MiB", "tool-MiB", "tool-with-GOGC-MiB"} {
+		b.ReportMetric(float64(u[i].PeakKiB)/1024, name)
+	}
 }
 
 // Four units of 500 resources in two chains, all applied, and a change to their module.
@@ -164,19 +169,9 @@ func BenchmarkRatioTerragruntToRunAll(b *testing.B) {
 	}
 	s.Deploy(code)
 	s.Deploy(apps)
-	mr := s.Open(files{"modules/m/main.tf": module("debian-13")})
-	program, err := testenv.Program("terragrunt")
-	must(b, err)
-	got, base := compare(5, planJob(b, mr, "2,000 to replace"), func() sandbox.Usage {
-		environ, err := testenv.Environ(b.TempDir())
-		must(b, err)
-		cmd := exec.Command(program, "run", "--all", "--non-interactive", "--no-auto-provider-cache-dir", "--", "plan", "-lock=false")
-		cmd.Dir, cmd.Env = s.Checkout(mr.Info().Source), slices.Concat(environ, s.S3.Environ(true))
-		began := time.Now()
-		if out, err := cmd.CombinedOutput(); err != nil {
-			b.Fatalf("%v: %s", err, out)
-		}
-		return sandbox.Usage{Wall: time.Since(began)}
-	})
-	reportWall(b, got, base)
+	mr := proposed(s, files{"modules/m/main.tf": module("debian-13")})
+	// With its shared provider cache, the tool crashes when two inits meet.
+	runAll := strings.Fields("run --all --non-interactive --no-auto-provider-cache-dir -- plan -lock=false")
+	reportTime(b, 1.2, compare(5, planJob(b, mr, timed, "2,000 to replace"),
+		bare(b, s, mr.Info().Source, "terragrunt", ".", nil, runAll), bare(b, s, mr.Info().Source, "terragrunt", ".", ourGOGC, runAll)))
 }

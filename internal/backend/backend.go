@@ -48,6 +48,8 @@ type State interface {
 	Unlock(ctx context.Context, id string) error
 	// Resources gives an error for a state that cannot be read, and never an empty one.
 	Resources(ctx context.Context) (Contents, error)
+	// Version changes whenever the state does. It is empty while there is none.
+	Version(ctx context.Context) (string, error)
 	// Guard readies the state for an apply: it tries the store's locking, keeps a copy, and starts watching.
 	Guard(ctx context.Context, o GuardOptions) (Guard, Precautions, error)
 }

@@ -17,6 +17,9 @@ func (Opaque) Unlock(context.Context, string) error { return errors.ErrUnsupport
 // Resources cannot tell.
 func (Opaque) Resources(context.Context) (Contents, error) { return Contents{}, errors.ErrUnsupported }
 
+// Version cannot tell.
+func (Opaque) Version(context.Context) (string, error) { return "", errors.ErrUnsupported }
+
 // Guard leaves it all to the tool.
 func (o Opaque) Guard(context.Context, GuardOptions) (Guard, Precautions, error) {
 	return o, Precautions{Lock: true}, nil

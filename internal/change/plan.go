@@ -3,11 +3,13 @@
 package change
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -67,26 +69,75 @@ func (p *present) UnmarshalJSON([]byte) error {
 
 const showCommand = "`tofu show -json PLANFILE > plan.json`"
 
-// Parse reads the output of `show -json PLANFILE`. For anything else it says what that is.
-func Parse(data []byte) (*Plan, error) {
-	data = bytes.TrimSpace(data)
-	if err := recognise(data); err != nil {
+// envelope is a plan with the members by which other documents are known.
+type envelope struct {
+	Plan
+	PlannedValues, Values, Lineage, Message, Encrypted present
+}
+
+// decode takes one member, or one change, at a time, so that the whole text is never in memory.
+func (e *envelope) decode(decoder *json.Decoder) error {
+	members := map[string]any{"planned_values": &e.PlannedValues, "values": &e.Values, "lineage": &e.Lineage, "@message": &e.Message, "encrypted_data": &e.Encrypted}
+	for field, value := range reflect.ValueOf(&e.Plan).Elem().Fields() {
+		members[field.Tag.Get("json")] = value.Addr().Interface()
+	}
+	_, err := decoder.Token()
+	for err == nil && decoder.More() {
+		var name json.Token
+		if name, err = decoder.Token(); err != nil {
+			break
+		}
+		switch member := members[fmt.Sprint(name)].(type) {
+		case nil:
+			err = decoder.Decode(new(present))
+		case *[]tfjson.ResourceChange:
+			*member, err = decodeChanges(decoder)
+		default:
+			err = decoder.Decode(member)
+		}
+	}
+	if err == nil {
+		_, err = decoder.Token()
+	}
+	return err
+}
+
+func decodeChanges(decoder *json.Decoder) ([]tfjson.ResourceChange, error) {
+	start, err := decoder.Token()
+	if err != nil || start == nil {
+		return nil, err
+	} else if start != json.Delim('[') {
+		return nil, errors.New("its changes are not a list")
+	}
+	changes := []tfjson.ResourceChange{}
+	for err == nil && decoder.More() {
+		changes = append(changes, tfjson.ResourceChange{})
+		err = decoder.Decode(&changes[len(changes)-1])
+	}
+	if err == nil {
+		_, err = decoder.Token()
+	}
+	return changes, err
+}
+
+// Parse is ParseFrom for a text.
+func Parse(data []byte) (*Plan, error) { return ParseFrom(bytes.NewReader(data)) }
+
+// ParseFrom reads the output of `show -json PLANFILE`. For anything else it says what that is.
+func ParseFrom(from io.Reader) (*Plan, error) {
+	input := bufio.NewReaderSize(from, 64<<10)
+	start, _ := input.Peek(input.Size()) // the decoder meets the same error
+	if err := recognise(bytes.TrimSpace(start)); err != nil {
 		return nil, err
 	}
-	var document struct {
-		Plan
-		PlannedValues present `json:"planned_values"`
-		Values        present `json:"values"`
-		Lineage       present `json:"lineage"`
-		Message       present `json:"@message"`
-		Encrypted     present `json:"encrypted_data"`
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
+	var document envelope
+	decoder := json.NewDecoder(input)
 	decoder.UseNumber()
-	err := decoder.Decode(&document)
+	err := document.decode(decoder)
+	_, end := decoder.Token()
 	p := &document.Plan
 	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF):
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return nil, errors.New("the JSON is cut off before its end; write it again with " + showCommand)
 	case bool(document.Message):
 		return nil, errors.New("this is the log that `plan -json` prints, which holds no values; run `tofu plan -out=PLANFILE`, then " + showCommand)
@@ -96,7 +147,7 @@ func Parse(data []byte) (*Plan, error) {
 		return nil, errors.New("this is a state, not a plan; run `tofu plan -out=PLANFILE`, then " + showCommand)
 	case err != nil:
 		return nil, fmt.Errorf("this is not valid plan JSON (%w); write it again with %s", err, showCommand)
-	case decoder.InputOffset() < int64(len(data)):
+	case !errors.Is(end, io.EOF):
 		return nil, errors.New("more text follows the plan's JSON; write one plan to a file of its own with " + showCommand)
 	case p.FormatVersion == "" || !bool(document.PlannedValues) && p.Resources == nil && p.Outputs == nil && p.Invocations == nil && !p.Errored:
 		return nil, errors.New("this JSON is not a plan; run `tofu plan -out=PLANFILE`, then " + showCommand)
@@ -159,6 +210,20 @@ func (m stateModule) hasResources() bool {
 		}
 	}
 	return slices.ContainsFunc(m.Children, stateModule.hasResources)
+}
+
+// Uses reports whether the plan or its state has a resource or a data source whose type starts so.
+func (p *Plan) Uses(prefix string) bool {
+	return p.PriorState.Values.Root.uses(prefix) || slices.ContainsFunc(p.Resources, func(r tfjson.ResourceChange) bool { return strings.HasPrefix(r.Type, prefix) })
+}
+
+func (m stateModule) uses(prefix string) bool {
+	for _, r := range m.Resources {
+		if strings.HasPrefix(r.Type, prefix) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(m.Children, func(child stateModule) bool { return child.uses(prefix) })
 }
 
 // ChangingProviders returns the addresses of the providers whose resources the plan changes.

@@ -7,9 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
 
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/git"
+	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
@@ -40,6 +43,9 @@ type Files interface {
 	Settings() (*config.File, error)
 	// Discover finds the stacks of a commit, or with none of the working tree.
 	Discover(ctx context.Context, commit string, o stack.Options) (*stack.Set, error)
+	// Surroundings returns, by stack, a hash of what its plan may read that no commit holds: files and variables.
+	// A stack is left out if that is too much.
+	Surroundings(ctx context.Context, t *Tree, names []string) (map[string]string, error)
 }
 
 // Tree is the repository at one commit, as one environment sees it.
@@ -79,6 +85,10 @@ type Reader struct {
 	// tips holds the branches as this job first saw them, and placed the commit that it has put in place.
 	tips   map[string]string
 	placed string
+	merged struct {
+		of     [2]string
+		commit string
+	}
 }
 
 // Branch returns the one that an environment with these settings is deployed from.
@@ -199,4 +209,27 @@ func (r *Reader) WorkingTree(ctx context.Context, against string) (*Tree, error)
 func (r *Reader) Inputs(ctx context.Context, t *Tree) (map[string]string, error) {
 	files, err := r.Repo.Tree(ctx, t.Commit)
 	return t.Stacks.InputsHashes(files), err
+}
+
+// OnDisk returns, for some stacks of the working tree, a hash of all the files and variables that their plans follow from.
+func (r *Reader) OnDisk(ctx context.Context, t *Tree, names []string) (map[string]string, error) {
+	files, err := r.Repo.Tree(ctx, t.Commit)
+	if err != nil {
+		return nil, err
+	}
+	// A check may read any file, such as its policies.
+	var forChecks []string
+	if len(t.Settings.Checks) > 0 {
+		for _, file := range slices.Sorted(maps.Keys(files)) {
+			if file != config.FileName && !t.Stacks.Claimed(file) {
+				forChecks = append(forChecks, file, files[file])
+			}
+		}
+	}
+	hashes, err := r.Files.Surroundings(ctx, t, names)
+	inputs, unclaimed := t.Stacks.InputsHashes(files, names...), report.ID(forChecks...)
+	for name, around := range hashes {
+		hashes[name] = report.ID(inputs[name], unclaimed, around)
+	}
+	return hashes, err
 }

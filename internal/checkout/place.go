@@ -61,8 +61,11 @@ func (r *Reader) LeaveJobsBranch(ctx context.Context) error {
 
 // Merge returns the commit that merges a head into a branch's tip, or else the files that conflict.
 func (r *Reader) Merge(ctx context.Context, branch, head string) (tip, merged string, conflicts []string, err error) {
-	if tip, err = r.Tip(ctx, branch); err == nil {
-		merged, conflicts, err = r.Repo.Merge(ctx, tip, head)
+	if tip, err = r.Tip(ctx, branch); err != nil || r.merged.of == [2]string{tip, head} {
+		return tip, r.merged.commit, nil, err
+	}
+	if merged, conflicts, err = r.Repo.Merge(ctx, tip, head); merged != "" && err == nil {
+		r.merged.of, r.merged.commit = [2]string{tip, head}, merged
 	}
 	return tip, merged, conflicts, err
 }

@@ -37,6 +37,9 @@ func unknown(rev string) error {
 
 // lookUp returns each revision's commit, or "". They go in on standard input, where none can be an option.
 func (r *Repo) lookUp(ctx context.Context, revs ...string) ([]string, error) {
+	if !slices.ContainsFunc(revs, func(rev string) bool { _, known := r.known.Load(rev); return !known }) {
+		return slices.Clone(revs), nil
+	}
 	var asked strings.Builder
 	for _, rev := range revs {
 		if strings.ContainsAny(rev, "\r\n\x00") {
@@ -52,6 +55,8 @@ func (r *Repo) lookUp(ctx context.Context, revs ...string) ([]string, error) {
 	for i, line := range found {
 		if !fullHash.MatchString(line) {
 			found[i] = ""
+		} else {
+			r.known.Store(line, true)
 		}
 	}
 	return found, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -65,6 +66,11 @@ func (r *Repo) Changed(ctx context.Context, from, to string) ([]Change, error) {
 	return changes, err
 }
 
+// Uncommitted lists the files that are not as HEAD has them, also those that git ignores.
+func (r *Repo) Uncommitted(ctx context.Context) ([]string, error) {
+	return r.fields(ctx, "ls-files", "-z", "--others", "--modified", "--exclude=.terraform/", "--exclude=.tofubot/")
+}
+
 // Dirty reports whether the working tree differs from HEAD.
 func (r *Repo) Dirty(ctx context.Context) (bool, error) {
 	changes, err := r.Changed(ctx, "HEAD", "")
@@ -77,11 +83,17 @@ func (r *Repo) Tree(ctx context.Context, sha string) (map[string]string, error) 
 	if err != nil {
 		return nil, err
 	}
+	if tree, read := r.trees.Load(found[0]); read {
+		return maps.Clone(tree.(map[string]string)), nil // nothing else is stored
+	}
 	entries, err := r.fields(ctx, "ls-tree", "-r", "-z", found[0])
 	tree := make(map[string]string, len(entries))
 	for _, entry := range entries {
 		object, path, _ := strings.Cut(entry, "\t")
 		tree[path] = object
+	}
+	if err == nil {
+		r.trees.Store(found[0], maps.Clone(tree))
 	}
 	return tree, err
 }

@@ -30,6 +30,8 @@ type Repo struct {
 	failures    map[string]string
 	shallowFile string
 	fetching    sync.Mutex // two fetches would fight over the shallow file
+	// known holds the full hashes of commits that the clone was seen to have, and trees what Tree has read.
+	known, trees sync.Map
 }
 
 var settings = []string{

@@ -8,6 +8,12 @@ import (
 // Merge returns the commit that merges head into tip, or else the files that conflict. Where one holds
 // the other, the result is that one. It is the same commit each time, and the working tree is not touched.
 func (r *Repo) Merge(ctx context.Context, tip, head string) (merged string, conflicts []string, err error) {
+	// An earlier command of the job may have made it.
+	if found, err := r.lookUp(ctx, tip, head, "HEAD^1", "HEAD^2", "HEAD^3", "HEAD"); err != nil {
+		return "", nil, err
+	} else if found[3] != "" && found[0] == found[2] && found[1] == found[3] && found[4] == "" {
+		return found[5], nil, nil
+	}
 	pair, err := r.commits(ctx, tip, head)
 	if err != nil {
 		return "", nil, err

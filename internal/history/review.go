@@ -18,7 +18,9 @@ import (
 type Choice struct {
 	Stacks []*stack.Stack
 	// InReply is set if the plans are not those of the plan comment.
-	InReply  bool
+	InReply bool
+	// Again is set if this pipeline is not a push's first: it was run again, or by /plan, or by a merge train.
+	Again    bool
 	Findings []report.Finding
 }
 
@@ -40,6 +42,8 @@ func (h *History) Choose(ctx context.Context, tree *checkout.Tree, c Change, hea
 	})
 	chosen, unknown := command.Command{Stacks: request.Stacks}.Select(offered)
 	choice, covered := Choice{Findings: report.AsWarnings(unknown...)}, t.PlanComment(env.Environment).Covers(head, c.Stacks, chosen)
+	standing := t.PlanComment(env.Environment)
+	choice.Again = env.InTrain() || request.Pipeline != 0 || standing != nil && standing.Record != nil && standing.Record.Commit == head
 	named := command.Command{Stacks: request.Stacks}.Among(offered)
 	switch {
 	case env.InTrain():

@@ -2,6 +2,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -26,6 +27,9 @@ type Job struct {
 	// GitLab has the job's own token. PlanBot has the plan token, and is the same client in a plan job.
 	// Either may be nil.
 	GitLab, PlanBot *gitlab.Client
+
+	// Together does some things at once, and returns the first of their errors. At most one may read threads.
+	Together func(...func() error) error
 
 	threads map[thread.Ref]*thread.Thread
 }
@@ -53,16 +57,13 @@ func (j *Job) Thread(ctx context.Context, where thread.Ref) (*thread.Thread, err
 	if t := j.threads[where]; t != nil {
 		return t, nil
 	}
-	self, err := j.GitLab.Self(ctx)
-	planUser := self
-	if err == nil && j.PlanBot != nil {
-		planUser, err = j.PlanBot.Self(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	notes, err := j.GitLab.Comments.List(ctx, where)
-	if err != nil {
+	var self, planUser gitlab.User
+	var notes []thread.Note
+	if err := j.Together(
+		func() (err error) { self, err = j.GitLab.Self(ctx); return err },
+		func() (err error) { planUser, err = cmp.Or(j.PlanBot, j.GitLab).Self(ctx); return err },
+		func() (err error) { notes, err = j.GitLab.Comments.List(ctx, where); return err },
+	); err != nil {
 		return nil, err
 	}
 	t, err := thread.New(notes, j.Env.Environment, self.ID, planUser.ID)

@@ -29,7 +29,7 @@ const (
 	userType    = "openstack_identity_user_v3"
 )
 
-var openstackType = regexp.MustCompile(`"type"\s*:\s*"openstack_`)
+var openstackType = regexp.MustCompile(`"[tT]ype"\s*:\s*"` + TypePrefix)
 
 // Uses reports whether the plan has an OpenStack resource or data source.
 func Uses(plan []byte) bool { return openstackType.Match(plan) }
@@ -118,6 +118,8 @@ type rawChange struct {
 		Actions       tfjson.Actions
 		Before, After values
 		Unknown       any `json:"after_unknown"`
+		BeforeMarks   any `json:"before_sensitive,omitempty"`
+		AfterMarks    any `json:"after_sensitive,omitempty"`
 	}
 }
 
@@ -145,15 +147,17 @@ func (m rawModule) index(prefix string, blocks map[string]rawBlock) {
 
 var blockAddress = address.Block
 
-func parsePlan(data []byte) (*plan, error) {
-	var raw struct {
-		Changes       []rawChange `json:"resource_changes"`
-		Drift         []rawChange `json:"resource_drift"`
-		Configuration struct {
-			Providers map[string]struct{ Expressions values } `json:"provider_config"`
-			Root      rawModule                               `json:"root_module"`
-		}
+type rawPlan struct {
+	Changes       []rawChange `json:"resource_changes"`
+	Drift         []rawChange `json:"resource_drift"`
+	Configuration struct {
+		Providers map[string]struct{ Expressions values } `json:"provider_config"`
+		Root      rawModule                               `json:"root_module"`
 	}
+}
+
+func parsePlan(data []byte) (*plan, error) {
+	var raw rawPlan
 	if err := json.Unmarshal(data, &raw); err != nil {
 		return nil, fmt.Errorf("read the plan's JSON: %w", err)
 	}

@@ -2,11 +2,16 @@ package planner
 
 import (
 	"archive/zip"
+	"encoding/pem"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"gitlab.com/tofubot/tofubot/internal/testing/testenv"
@@ -61,7 +66,7 @@ func TestCase12TenStacksFillAnEmptyCache(t *testing.T) {
 	stacks := p.stacks()
 	plans := p.planner.Plan(t.Context(), stacks)
 	check(plans)
-	if cached, _ := filepath.Glob(p.path(".tofubot/providers/*/hashicorp/null/*/*/terraform-provider-null*")); len(plans) != 10 || len(cached) != 1 {
+	if cached, _ := filepath.Glob(p.path(".tofubot/*/fresh/*/hashicorp/null/*/*/terraform-provider-null*")); len(plans) != 10 || len(cached) != 1 {
 		t.Fatalf("%d plans, cached: %v", len(plans), cached)
 	}
 
@@ -77,51 +82,61 @@ func TestCase12TenStacksFillAnEmptyCache(t *testing.T) {
 	}
 }
 
-// cacheWatcher is a wrapper that logs how each init uses the cache, and fails one that could write it
-// beside another. The pause makes sure that inits which can overlap do.
-func cacheWatcher(dir string) string {
-	return fmt.Sprintf(`[ "$1" = init ] || exec "$TOOL" "$@"
-case $* in *-plugin-dir=*) use=read ;; *) use=write ;; esac
-echo "$use $(basename "$PWD")" >>'%[1]s/log'
-mkdir '%[1]s'/$use.$$ && sleep 0.2
-for other in '%[1]s'/write.*; do
-  [ ! -e "$other" ] || [ "$other" = '%[1]s'/$use.$$ ] || { echo "overlaps a writer" >&2; exit 1; }
-done
-"$TOOL" "$@"; code=$?
-rmdir '%[1]s'/$use.$$; exit $code`, dir)
+// countingMirror serves packedMirror as a network mirror, and counts the archives that are fetched.
+func countingMirror(t *testing.T, fetched *atomic.Int64) (exports string) {
+	folder := filepath.Dir(packedMirror(t, "null"))
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		archives, _ := filepath.Glob(filepath.Join(folder, path.Dir(r.URL.Path), "*.zip"))
+		name := strings.SplitN(strings.TrimSuffix(filepath.Base(archives[0]), ".zip"), "_", 3) // provider, version, platform
+		w.Header().Set("Content-Type", "application/json")
+		switch path.Base(r.URL.Path) {
+		case "index.json":
+			fmt.Fprintf(w, `{"versions": {%q: {}}}`, name[1])
+		case name[1] + ".json":
+			fmt.Fprintf(w, `{"archives": {%q: {"url": %q}}}`, name[2], filepath.Base(archives[0]))
+		default:
+			fetched.Add(1)
+			http.ServeFile(w, r, archives[0])
+		}
+	}))
+	t.Cleanup(server.Close)
+	must(os.WriteFile(folder+"/ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	must(os.WriteFile(folder+"/config.tfrc", fmt.Appendf(nil, "provider_installation {\n  network_mirror { url = %q }\n}\n", server.URL+"/"), 0o600))
+	return fmt.Sprintf("export TF_CLI_CONFIG_FILE=%s/config.tfrc SSL_CERT_FILE=%[1]s/ca.pem\n", folder)
 }
 
-func TestOnlyInitsThatCannotWriteTheCacheShareIt(t *testing.T) {
+func TestAJobFetchesEachProviderOnce(t *testing.T) {
 	t.Parallel()
-	const null, random = `resource "null_resource" "a" {}`, "\n" + `resource "random_pet" "a" {}`
-	p := newProject(t, files{"locked/main.tf": null, "unlocked/main.tf": null, "grown/main.tf": null})
-	watched := t.TempDir()
-	p.wrap(cacheWatcher(watched))
-	planAll := func() (uses string) {
-		must(os.WriteFile(filepath.Join(watched, "log"), nil, 0o600))
+	const null = `resource "null_resource" "a" {}`
+	constrained := null + "\nterraform {\n required_providers {\n null = { version = \">= 3\" }\n }\n}"
+	p := newProject(t, files{"a/main.tf": null, "b/main.tf": null, "c/main.tf": constrained})
+	var fetched atomic.Int64
+	p.wrap(countingMirror(t, &fetched) + `exec "$TOOL" "$@"`)
+	job := func(what string, want int64) {
 		for _, plan := range p.planAll() {
 			if !plan.Report.Planned() {
-				t.Fatalf("report: %s", asJSON(plan.Report))
+				t.Fatalf("%s: %s", what, asJSON(plan.Report))
 			}
 		}
-		log, err := os.ReadFile(filepath.Join(watched, "log"))
-		must(err)
-		return string(log)
-	}
-	if uses := planAll(); strings.Count(uses, "write") != 3 || strings.Contains(uses, "read") {
-		t.Errorf("with no lock file:\n%s", uses)
-	}
-
-	lock, err := os.ReadFile(p.path("locked/.terraform.lock.hcl"))
-	must(err)
-	p.close()
-	p.write(files{"locked/.terraform.lock.hcl": string(lock), "grown/.terraform.lock.hcl": string(lock), "grown/main.tf": null + random})
-	uses := planAll()
-	for use, want := range map[string]bool{
-		"read locked": true, "write locked": false, "read unlocked": false, "write unlocked": true, "read grown": true, "write grown": true,
-	} {
-		if strings.Contains(uses, use) != want {
-			t.Errorf("%q should be %v in:\n%s", use, want, uses)
+		if got := fetched.Swap(0); got != want {
+			t.Errorf("%s: %d downloads, want %d", what, got, want)
 		}
 	}
+	job("with no lock files", 1)
+
+	lock, err := os.ReadFile(p.path("a/.terraform.lock.hcl"))
+	must(err)
+	commit := func(lock string) {
+		p.close()
+		p.write(files{"a/.terraform.lock.hcl": lock, "b/.terraform.lock.hcl": lock, "c/.terraform.lock.hcl": lock + "\n"})
+	}
+	commit(string(lock))
+	job("with lock files and a cache", 0)
+
+	commit(string(lock))
+	cached, _ := filepath.Glob(p.path(".tofubot/providers/*/hashicorp/null/*/*/terraform-provider-null*"))
+	must(os.Truncate(cached[0], 100))
+	job("with a damaged cache", 1)
+	commit(string(lock))
+	job("after that", 0)
 }

@@ -15,6 +15,7 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/text"
+	"gitlab.com/tofubot/tofubot/internal/tofu"
 )
 
 const maxCheckShown = 4 << 10
@@ -22,7 +23,7 @@ const maxCheckShown = 4 << 10
 var checkTimeout = 5 * time.Minute
 
 // runChecks has each of the project's checks judge the plan.
-func (p *Plan) runChecks(ctx context.Context, document []byte) {
+func (p *Plan) runChecks(ctx context.Context, document tofu.Document) {
 	checks := p.planner.options.Settings.Checks
 	if len(checks) == 0 {
 		return
@@ -33,9 +34,13 @@ func (p *Plan) runChecks(ctx context.Context, document []byte) {
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "plan.json")
+	data, err := document.Bytes()
+	if p.fail(errorDiagnostics(err)) {
+		return
+	}
 	for _, check := range checks {
 		// It is written anew, so that one check cannot change what the next one sees.
-		if p.fail(errorDiagnostics(os.WriteFile(path, document, 0o600))) {
+		if p.fail(errorDiagnostics(os.WriteFile(path, data, 0o600))) {
 			return
 		}
 		output, err := p.runCheck(ctx, check.Run, path)

@@ -56,7 +56,7 @@ func (c *cloud) close() {
 
 // warm logs in while the tool works.
 func (c *cloud) warm(p *Plan) {
-	if c.mode == config.ChecksOff || !p.session.HasProvider("openstack") {
+	if c.mode == config.ChecksOff || !p.session.HasProvider("openstack") && p.document == nil {
 		return
 	}
 	s := cloudStack(p)
@@ -68,7 +68,7 @@ func (c *cloud) warm(p *Plan) {
 
 // read finds what needs no cloud, so it runs with the checks off too. The map holds the addresses that lose data.
 func (c *cloud) read(p *Plan, document []byte) ([]report.Finding, map[string]report.Kind, error) {
-	if !openstack.Uses(document) {
+	if document == nil {
 		return nil, nil, nil
 	}
 	p.onOpenStack = c.mode != config.ChecksOff

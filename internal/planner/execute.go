@@ -51,6 +51,7 @@ type Result struct {
 // Apply applies the plan file behind one of its plans. When ctx ends, the tool is interrupted once and
 // waited for.
 func (*Planner) Apply(ctx context.Context, p *Plan, o ApplyOptions) Result {
+	defer p.begin(ctx, "applying")()
 	began := time.Now()
 	p.progress("applying")
 	var applied tofu.Applied
@@ -91,7 +92,7 @@ func (p *Plan) prepareApply(ctx context.Context) []report.Diagnostic {
 	document, diagnostics := p.session.Plan(ctx)
 	p.learn()
 	again := &Plan{Stack: p.Stack, planner: p.planner, secrets: p.secrets, session: p.session}
-	if document != nil {
+	if document != "" {
 		diagnostics = append(diagnostics, errorDiagnostics(again.read(ctx, document))...)
 	}
 	if !hasError(diagnostics) && again.Report.Planned() && again.Report.Digest() == p.digest {

@@ -90,6 +90,9 @@ func (p *Plan) logPlan() {
 	case len(changes) == 1:
 		verdict = "1 change"
 	}
+	if p.Report.Reused != nil {
+		verdict += ", as planned for an earlier push"
+	}
 	p.section(p.heading(fmt.Sprintf("%s (%.1fs)", verdict, p.spent.Seconds())), body.String(), p.spent, !p.Report.Failed)
 }
 

@@ -32,9 +32,12 @@ type Plan struct {
 	// digest is what the plan file does, whatever a caller has since done to Report.
 	digest report.Digest
 	// onOpenStack is set if the cloud is to be asked about the stack. document is then kept, also for a failed apply.
-	onOpenStack bool
-	document    []byte
-	differences []change.Difference
+	onOpenStack             bool
+	document, cloudDocument []byte
+	differences             []change.Difference
+	memo                    memo
+	// readsUnforeseen is set if the plan read a state that the stack's own code does not show.
+	readsUnforeseen bool
 }
 
 // initialise readies the stack for planning, or leaves a report that says why it cannot be planned.
@@ -42,8 +45,7 @@ func (p *Plan) initialise(ctx context.Context) {
 	defer p.count(time.Now())
 	errs := p.open(ctx)
 	if len(errs) == 0 && ctx.Err() == nil {
-		p.progress("initialising")
-		errs = p.session.Init(ctx)
+		errs = p.initialiseOrReuse(ctx)
 	}
 	if (len(p.Stack.Broken) > 0 || !p.postpone(ctx)) && !p.fail(errs) {
 		p.planner.cloud.warm(p)
@@ -89,10 +91,11 @@ func (p *Plan) learn() {
 // finish plans the stack if it can be planned, and completes and logs its report.
 func (p *Plan) finish(ctx context.Context) {
 	began := time.Now()
-	if p.Report.Planned() && !p.postpone(ctx) {
+	if p.Report.Planned() && p.Report.Reused == nil && !p.postpone(ctx) {
 		p.progress("planning")
 		p.plan(ctx)
 	}
+	p.leave()
 	p.Report.Path, p.Report.Scope, p.digest = p.Stack.Name, p.Stack.Scope, p.Report.Digest()
 	p.note(p.Report.ScopeFindings()...)
 	p.note(p.Stack.Findings...)
@@ -105,7 +108,7 @@ func (p *Plan) finish(ctx context.Context) {
 
 func (p *Plan) plan(ctx context.Context) {
 	document, diagnostics := p.session.Plan(ctx)
-	if p.learn(); document != nil {
+	if p.learn(); document != "" {
 		diagnostics = append(diagnostics, errorDiagnostics(p.read(ctx, document))...)
 	}
 	if !hasError(diagnostics) {
@@ -141,7 +144,7 @@ func (p *Plan) plan(ctx context.Context) {
 		}
 	}
 	if p.onOpenStack {
-		p.document = document
+		p.document = p.cloudDocument
 	}
 	if !p.planner.options.Drift {
 		p.runChecks(ctx, document)
@@ -162,14 +165,22 @@ func (p *Plan) reading(ctx context.Context) change.Options {
 }
 
 // read fills the report from the plan's JSON.
-func (p *Plan) read(ctx context.Context, document []byte) error {
-	parsed, err := change.Parse(document)
+func (p *Plan) read(ctx context.Context, document tofu.Document) error {
+	file, err := document.Open()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	parsed, err := change.ParseFrom(file)
+	if err == nil && parsed.Uses(openstack.TypePrefix) {
+		p.cloudDocument, err = document.Bytes()
+	}
 	if err != nil {
 		return err
 	}
 	o := p.reading(ctx)
 	var harms []report.Finding
-	if harms, o.Harm, err = p.planner.cloud.read(p, document); err != nil {
+	if harms, o.Harm, err = p.planner.cloud.read(p, p.cloudDocument); err != nil {
 		parsed.Read(o) // for its secrets
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -14,7 +15,9 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/backend/s3"
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/ledger"
+	"gitlab.com/tofubot/tofubot/internal/memory"
 	"gitlab.com/tofubot/tofubot/internal/openstack"
+	"gitlab.com/tofubot/tofubot/internal/reuse"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/stack"
 	"gitlab.com/tofubot/tofubot/internal/tofu"
@@ -42,6 +45,10 @@ type Options struct {
 	Applies bool
 	// SecretVariables holds, by stack, those that the reviewed plans left out of their digests.
 	SecretVariables map[string][]string
+	// Reuse holds the plans of the merge request's earlier pushes. It is nil in every job that may apply.
+	Reuse *reuse.Plans
+	// Expected names the stacks that the job may come to, for its progress.
+	Expected []string
 	// Confidential reports whether nothing of a stack's plan may be in the log. Default: no stack's.
 	Confidential func(stack string) bool
 }
@@ -52,6 +59,8 @@ type Planner struct {
 	runner  *tofu.Runner
 	cloud   *cloud
 	log     *logger
+	board   *board
+	memory  *memory.Gate
 	// keeps is set once plans are to say what differs.
 	keeps bool
 }
@@ -65,12 +74,16 @@ func New(ctx context.Context, o Options) (*Planner, error) {
 	}
 	runner.AlwaysRefresh = o.Drift
 	p := &Planner{options: o, runner: runner, log: &logger{out: cmp.Or(o.Log, io.Discard), sections: o.Env.InCI()}}
-	p.cloud = newCloud(ctx, runner, o)
+	p.cloud, p.board = newCloud(ctx, runner, o), newBoard(o.Expected, func(line string) { p.log.line(printable(o.Secrets, line, maxDetail)) })
+	p.memory = memory.NewGate(func() int64 { return memory.Free(os.DirFS("/")) })
+	// The rest is for the providers.
+	runner.MemoryLimit = p.memory.Room / 2
 	return p, nil
 }
 
 // Close removes the plan files and the secret files, and puts back what they replaced.
 func (p *Planner) Close() error {
+	p.board.stop()
 	p.cloud.close()
 	return p.runner.Close()
 }
@@ -81,12 +94,28 @@ func (p *Planner) Plan(ctx context.Context, stacks []*stack.Stack) []*Plan {
 	plans := make([]*Plan, len(stacks))
 	for i, s := range stacks {
 		plans[i] = &Plan{Stack: s, planner: p}
+		p.board.set(s.Name, waiting)
 	}
-	// Every init comes before any plan, since an init cannot share the cache with running providers.
-	SideBySide(p.options.Settings, len(plans), func(i int) { plans[i].initialise(ctx) })
-	SideBySide(p.options.Settings, len(plans), func(i int) { plans[i].finish(ctx) })
+	SideBySide(p.options.Settings, len(plans), func(i int) {
+		end := plans[i].begin(ctx, "planning")
+		plans[i].initialise(ctx)
+		plans[i].finish(ctx)
+		end()
+	})
 	p.cloud.inspect(ctx, plans)
 	return plans
+}
+
+// begin waits until there is memory for the stack's tool.
+func (p *Plan) begin(ctx context.Context, phase string) (end func()) {
+	leave := p.planner.memory.Enter(ctx, func(running int64) {
+		p.progress(fmt.Sprintf("waiting for memory, with %d stacks at work in %d MiB", running, p.planner.memory.Room>>20))
+	})
+	p.planner.board.set(p.Stack.Name, phase)
+	return func() {
+		p.planner.board.set(p.Stack.Name, done)
+		leave(p.Report.Planned() && p.Report.Reused == nil)
+	}
 }
 
 // SideBySide works on n stacks, as many at once as the settings allow.

@@ -19,6 +19,7 @@ func (p *Plan) upstream(ctx context.Context) change.Upstream {
 	return func(backend string, config map[string]any, workspace string) (sensitive []string, places secret.Places, known bool) {
 		remote := stack.RemoteState{Backend: backend, Config: config, Workspace: workspace}
 		owner := p.Stack.OwnerOf(p.Stack.Locate(remote))
+		p.readsUnforeseen = p.readsUnforeseen || !slices.Contains(p.Stack.Reads, p.Stack.Locate(remote))
 		if owner != nil {
 			sensitive, places = owner.SensitiveOutputs(), p.planner.placesOf(owner)
 		}

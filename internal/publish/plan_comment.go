@@ -42,12 +42,15 @@ func (p *Publisher) Outdated(mr gitlab.MergeRequest, head string) bool {
 // Plan writes the artifacts and the environment's one plan comment, unless a newer plan stands there.
 func (p *Publisher) Plan(ctx context.Context, iid int64, plan PlanReport) error {
 	where := thread.Ref{IID: iid}
-	t, err := p.Reread(ctx, where)
+	var t *thread.Thread
 	var mr gitlab.MergeRequest
 	var standing *thread.Post
+	err := p.Together(
+		func() (err error) { t, err = p.Reread(ctx, where); return err },
+		func() (err error) { mr, err = p.GitLab.MergeRequest(ctx, iid); return err },
+	)
 	if err == nil {
 		standing = t.PlanComment(p.Env.Environment)
-		mr, err = p.GitLab.MergeRequest(ctx, iid)
 	}
 	record := report.NewRecord(plan.Commit, p.Now(), plan.Stacks...)
 	record.Pipeline, record.Started = p.Env.PipelineID, plan.Started
@@ -56,7 +59,7 @@ func (p *Publisher) Plan(ctx context.Context, iid int64, plan PlanReport) error 
 			record.KeepTimes(t.Records(p.Env.Environment))
 		}
 	}
-	if mr.AutoMerge && !p.Env.InTrain() {
+	if err == nil && mr.AutoMerge && !p.Env.InTrain() {
 		if unseen := record.MarkUnseen(t.Records(p.Env.Environment)); len(unseen) > 0 && plan.Rules.Apply.When != config.OnCommand {
 			plan.Findings = append(plan.Findings, report.Find(report.Warning, report.AfterAutoMerge).Listing(unseen))
 		}

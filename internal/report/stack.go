@@ -5,6 +5,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // Stack is the result of planning one stack.
@@ -25,7 +26,15 @@ type Stack struct {
 	Owns []string `json:"owns,omitempty"`
 	// Issue is its open drift issue, where the plan undoes that drift.
 	Issue int64 `json:"issue,omitempty"`
+	// Reused is set if the plan was made for an earlier push.
+	Reused *Origin `json:"reused,omitempty"`
 	Terms
+}
+
+// Origin says for which commit a plan was made, and when.
+type Origin struct {
+	Commit string    `json:"commit"`
+	At     time.Time `json:"at"`
 }
 
 // Terms are what two plans must agree on before their digests can be compared.

@@ -42,5 +42,8 @@ type World struct {
 	// Committed warns of states and secrets among some files of the working tree.
 	Committed func(files []string, secrets *secret.Set) []report.Finding
 
+	// Together does some things at once, and returns the first of their errors. The simulation does them in turn.
+	Together func(...func() error) error
+
 	Stdout, Stderr io.Writer
 }

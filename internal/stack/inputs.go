@@ -32,6 +32,7 @@ const (
 	Wild                // a path in which * is any text
 	Named               // a file, and not the links and submodules on the way to it
 	Unclaimed           // every file that no stack is known to read; it has no path
+	Outside             // a file that no commit holds, by its absolute path; with none, it may be any
 )
 
 // Layout is what a repository looks like, as far as that decides who reads a file.
@@ -95,6 +96,8 @@ func (x *index) add(in Input, r reader) {
 	anchor := in.Path
 	switch in.Kind {
 	case Exact:
+	case Outside:
+		return
 	case Named:
 		x.exact[in.Path] = with(x.exact[in.Path], r)
 		return
@@ -220,17 +223,24 @@ func (s *Set) Affected(changed []string) map[string][]string {
 	return affected
 }
 
+// Claimed reports whether some stack is known to read a file.
+func (s *Set) Claimed(file string) bool { return len(s.inputs.claims(file)) > 0 }
+
 // InputsHashes maps each stack to a hash of its settings and of its inputs in a tree, which maps
-// paths to their content's hash.
-func (s *Set) InputsHashes(tree map[string]string) map[string]string {
+// paths to their content's hash. With names, it hashes only those.
+func (s *Set) InputsHashes(tree map[string]string, names ...string) map[string]string {
+	stacks := s.Stacks
+	if len(names) > 0 {
+		stacks = s.Named(names)
+	}
 	parts := map[*Stack][]string{}
 	for _, file := range slices.Sorted(maps.Keys(tree)) {
 		for stack := range s.inputs.readers(file) {
 			parts[stack] = append(parts[stack], file, tree[file])
 		}
 	}
-	hashes := make(map[string]string, len(s.Stacks))
-	for _, stack := range s.Stacks {
+	hashes := make(map[string]string, len(stacks))
+	for _, stack := range stacks {
 		hashes[stack.Name] = report.ID(append(parts[stack], Fingerprint(s.options.Settings, stack.Name))...)
 	}
 	return hashes

@@ -79,6 +79,8 @@ type Stack struct {
 	// Configured is set if it has a backend or a provider block. Lacks names the variables that no file gives a value.
 	Configured bool
 	Lacks      []string
+	// Needs is the same for stacks whose code asks for the same providers, and empty if it asks for none.
+	Needs string
 	// MigratesTo is the state's encryption method, such as method.aes_gcm.new, while that has a fallback.
 	MigratesTo string
 	Findings   []report.Finding
@@ -86,6 +88,8 @@ type Stack struct {
 	Inputs []Input
 	// Addresses are those under which other stacks may read its state, and Reads the states that it reads.
 	Addresses, Reads []Address
+	// ReadWith holds the settings with which it reads each.
+	ReadWith map[Address]map[string]any
 	Source
 
 	set *Set
@@ -158,7 +162,7 @@ func Names(stacks []*Stack) []string {
 func (s *Stack) As(reread *Stack) *Stack {
 	prepared := *s
 	prepared.Source, prepared.Broken, prepared.VarFiles, prepared.Variables = reread.Source, reread.Broken, reread.VarFiles, reread.Variables
-	prepared.NeedsVariables, prepared.MigratesTo = reread.NeedsVariables, reread.MigratesTo
+	prepared.NeedsVariables, prepared.MigratesTo, prepared.Needs = reread.NeedsVariables, reread.MigratesTo, reread.Needs
 	if now := reread.Backend; len(reread.Broken) > 0 {
 		return &prepared
 	} else if now.Type != s.Backend.Type || now.Address() != s.Backend.Address() {

@@ -40,6 +40,21 @@ func (s *Stack) OwnerOf(state Address) *Stack {
 	return nil
 }
 
+// Upstream returns the states of the stacks that it depends on, and the others that it reads.
+func (s *Stack) Upstream() (states []Backend) {
+	for _, name := range s.DependsOn {
+		states = append(states, s.set.byName[name].Backend)
+	}
+	for _, read := range s.Reads {
+		if owner := s.OwnerOf(read); owner != nil {
+			states = append(states, owner.Backend)
+		} else {
+			states = append(states, Backend{Type: "s3", Bucket: read.Bucket, Key: read.Key, Settings: s.ReadWith[read]})
+		}
+	}
+	return states
+}
+
 // compareStates finds who shares a state, and who reads whose.
 func (s *Set) compareStates() {
 	own := map[Address][]string{}

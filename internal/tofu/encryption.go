@@ -3,6 +3,7 @@ package tofu
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -41,7 +42,7 @@ func (s *Session) NeedsFallback(ctx context.Context) (bool, []report.Diagnostic)
 	defer delete(s.ours, "TF_ENCRYPTION")
 
 	out := newStream(nil)
-	_, err := s.show(ctx, out)
+	err := s.show(ctx, io.Discard, out)
 	said := strings.Join(strings.Fields(out.stderr.String()), " ")
 	if err != nil && (strings.Contains(said, "decryption failed") || strings.Contains(said, "unencrypted payload")) {
 		return true, nil

@@ -24,7 +24,7 @@ func (s *Session) Exec(ctx context.Context, args []string) (exitCode int, diagno
 }
 
 func (s *Session) exec(ctx context.Context, args []string) (exitCode int, diagnostics []report.Diagnostic) {
-	if diagnostics = s.ready(ctx); len(diagnostics) > 0 {
+	if diagnostics = s.Ready(ctx); len(diagnostics) > 0 {
 		return 1, diagnostics
 	}
 	subcommand, at := "", slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })

@@ -2,7 +2,6 @@ package tofu
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,7 +27,7 @@ func (s *Session) Init(ctx context.Context) []report.Diagnostic {
 }
 
 func (s *Session) checkedInit(ctx context.Context) []report.Diagnostic {
-	if errs := s.ready(ctx); len(errs) > 0 {
+	if errs := s.Ready(ctx); len(errs) > 0 {
 		return errs
 	}
 	if errs := append(refuseOptions(config.CheckToolOptions(s.Getenv)), s.refuseSelectedWorkspace()...); len(errs) > 0 {
@@ -71,32 +70,70 @@ func (s *Session) init(ctx context.Context) []report.Diagnostic {
 	if err := s.prepareBackend(); err != nil {
 		return failure(err)
 	}
-	if s.initFromCache(ctx) {
-		return nil
+	lockFile, _ := os.ReadFile(filepath.Join(s.Dir, LockFile))
+	if s.unit == nil { // in Terragrunt's copy it must stay
+		defer s.tree.watch(filepath.Join(s.stack.Dir, LockFile))()
 	}
-	cacheDir, done := s.runner.cache.fill()
-	defer done()
-	defer s.tree.watch(filepath.Join(s.stack.Dir, LockFile))()
-	return s.runInit(ctx, cacheDir)
+	errs := s.install(ctx, lockFile)
+	now, _ := os.ReadFile(filepath.Join(s.Dir, LockFile))
+	s.pinned = bytes.Equal(now, lockFile) && s.givenValue("init", "upgrade") != "true"
+	return errs
+}
+
+// install runs init in the cheapest way that gives the providers which the bare tool would get.
+func (s *Session) install(ctx context.Context, lockFile []byte) (errs []report.Diagnostic) {
+	if s.initFromCache(ctx, lockFile) {
+		return nil
+	} else if s.stack.Needs == "" && lockFile == nil {
+		return s.initWithCache(ctx, nil)
+	}
+	cache, done := s.runner.cache, false
+	completed := cache.first(s.stack.Needs+"\x00"+string(lockFile), func() []byte {
+		done, errs = true, s.initWithCache(ctx, lockFile)
+		completed, _ := os.ReadFile(filepath.Join(s.Dir, LockFile))
+		return completed
+	})
+	if done {
+		return errs
+	}
+	// A lock file from another platform vouches for nothing here, until an init has checked the archives and added to it.
+	if lockFile != nil && completed != nil && s.givenValue("init", "lockfile") == "" && os.WriteFile(filepath.Join(s.Dir, LockFile), completed, 0o644) == nil {
+		if lockFile = completed; s.initFromCache(ctx, lockFile) {
+			return nil
+		}
+	}
+	return s.initWithCache(ctx, lockFile)
 }
 
 // initFromCache succeeds where the lock file vouches for a cached copy of every provider. It takes the
 // cache for a mirror, which the tool never writes and which needs no registry.
-func (s *Session) initFromCache(ctx context.Context) bool {
-	cache := s.runner.cache
-	if _, err := os.Stat(filepath.Join(s.Dir, LockFile)); err != nil || cache.empty() {
-		return false
+func (s *Session) initFromCache(ctx context.Context, lockFile []byte) bool {
+	mirrors := s.runner.cache.mirrors()
+	if lockFile == nil || mirrors == nil || s.givenValue("init", "upgrade") == "true" || s.givenValue("init", "plugin-dir") != "" {
+		return false // the user may have chosen other providers than the cache holds
 	}
-	if s.givenValue("init", "upgrade") == "true" || s.givenValue("init", "plugin-dir") != "" {
-		return false // the user has chosen other providers than the cache may hold
-	}
-	defer cache.read()()
-	return len(s.runInit(ctx, "", "-plugin-dir="+cache.dir, "-lockfile=readonly")) == 0
+	s.ours["TF_PLUGIN_CACHE_DIR"] = s.private // an empty value would let plugin_cache_dir from the user's configuration through
+	return len(s.runInit(ctx, append(mirrors, "-lockfile=readonly")...)) == 0
 }
 
-func (s *Session) runInit(ctx context.Context, cacheDir string, more ...string) []report.Diagnostic {
-	// An empty value would let plugin_cache_dir from the user's configuration through.
-	s.ours["TF_PLUGIN_CACHE_DIR"] = cmp.Or(cacheDir, s.private)
+func (s *Session) initWithCache(ctx context.Context, lockFile []byte) []report.Diagnostic {
+	dir, err := s.runner.cache.lend(lockFile)
+	if err != nil {
+		return failure(err)
+	}
+	// It only spares the download. Versions are chosen as ever, and each linked package is vouched for or this job's own.
+	s.ours["TF_PLUGIN_CACHE_DIR"], s.ours[trustsCache] = dir, "1"
+	defer delete(s.ours, trustsCache)
+	errs := s.runInit(ctx)
+	if len(errs) == 0 {
+		s.runner.cache.collect(dir)
+	}
+	return errs
+}
+
+const trustsCache = "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE"
+
+func (s *Session) runInit(ctx context.Context, more ...string) []report.Diagnostic {
 	args := slices.Concat(s.withVariables("init", "-input=false", "-no-color"), s.backendArguments(), more)
 	if s.tool.atLeast("1.9") {
 		args = append(args, "-json")
@@ -105,6 +142,38 @@ func (s *Session) runInit(ctx context.Context, cacheDir string, more ...string) 
 		return errs
 	}
 	return failure(s.linkData())
+}
+
+// Installed is a hash of the providers' versions and the modules that init has fetched. It is empty if the
+// stack's own files settle all that.
+func (s *Session) Installed() (string, error) {
+	entries, _ := os.ReadDir(filepath.Join(s.data, "modules")) // there is none without modules
+	parts := []string{fmt.Sprint(s.Providers())}
+	for _, entry := range entries {
+		if entry.Name() == "modules.json" {
+			continue
+		}
+		dir, err := filepath.EvalSymlinks(filepath.Join(s.data, "modules", entry.Name()))
+		if err == nil {
+			err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+				if err == nil && entry.Name() == ".git" && entry.IsDir() {
+					return fs.SkipDir
+				} else if err == nil && entry.Type().IsRegular() {
+					var data []byte
+					data, err = os.ReadFile(filepath.Join(dir, name))
+					parts = append(parts, report.ID(name, string(data)))
+				}
+				return err
+			})
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	if s.pinned && len(parts) == 1 {
+		return "", nil
+	}
+	return report.ID(parts...), nil
 }
 
 func (s *Session) initOnce(ctx context.Context, args []string) []report.Diagnostic {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"strconv"
 
@@ -16,14 +17,14 @@ const planFile = "plan"
 
 // Plan plans, by default without a lock, and returns the plan's JSON. A plan that failed has an error
 // among its diagnostics, and JSON only if the tool got far enough.
-func (s *Session) Plan(ctx context.Context) (document []byte, diagnostics []report.Diagnostic) {
+func (s *Session) Plan(ctx context.Context) (document Document, diagnostics []report.Diagnostic) {
 	if s.stack.Unit != nil {
 		return s.planUnit(ctx)
 	}
 	return s.plan(ctx)
 }
 
-func (s *Session) plan(ctx context.Context) (document []byte, diagnostics []report.Diagnostic) {
+func (s *Session) plan(ctx context.Context) (document Document, diagnostics []report.Diagnostic) {
 	args := s.withVariables("plan", "-json", "-input=false", "-out="+s.file(planFile),
 		"-destroy="+strconv.FormatBool(s.stack.Destroy), s.unlessGiven("plan", "lock", "false"))
 	if s.runner.AlwaysRefresh {
@@ -39,30 +40,27 @@ func (s *Session) plan(ctx context.Context) (document []byte, diagnostics []repo
 	planErr := s.run(ctx, out, args...)
 	diagnostics = s.diagnostics("plan", out, planErr)
 	if _, err := os.Stat(s.file(planFile)); err != nil && planErr != nil {
-		return nil, diagnostics
+		return "", diagnostics
 	}
 
 	out = newStream(nil)
-	document, err := s.show(ctx, out, s.file(planFile))
+	file, err := os.OpenFile(s.file("plan.json"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err == nil {
+		document, err = Document(file.Name()), errors.Join(s.show(ctx, file, out, s.file(planFile)), file.Close())
+	}
 	if err != nil {
 		if planErr == nil {
 			diagnostics = append(diagnostics, s.diagnostics("show", out, err)...)
 		}
-		return nil, diagnostics
+		return "", diagnostics
 	}
 	return document, append(diagnostics, failure(s.savePlannedVariables(document))...)
 }
 
-// show returns the JSON of a plan file, of a state file or of the stack's state. It leaves out what a
-// wrapper, or a warning about the CLI configuration, printed around it.
-func (s *Session) show(ctx context.Context, out *stream, file ...string) ([]byte, error) {
-	printed, err := s.output(ctx, out, append(s.withVariables("show", "-json", "-no-color"), file...)...)
-	for line := range bytes.Lines(printed) {
-		if bytes.HasPrefix(line, []byte(`{"format_version"`)) {
-			return line, err
-		}
-	}
-	return printed, err
+// show writes the JSON of a plan file, of a state file or of the stack's state.
+func (s *Session) show(ctx context.Context, to io.Writer, out *stream, file ...string) error {
+	line := &documentLine{to: to}
+	return errors.Join(s.runInto(ctx, line, out, append(s.withVariables("show", "-json", "-no-color"), file...)...), line.close())
 }
 
 // State reads the stack's state, with the marks that its providers put on secrets. If errored is not
@@ -78,13 +76,13 @@ func (s *Session) State(ctx context.Context, errored []byte) (*tfjson.State, err
 			return nil, err
 		}
 	}
-	document, err := s.show(ctx, newStream(nil), file...)
-	if err != nil {
+	var document bytes.Buffer
+	if err := s.show(ctx, &document, newStream(nil), file...); err != nil {
 		return nil, err
 	}
 	state := &tfjson.State{}
 	state.UseJSONNumber(true)
-	if err := state.UnmarshalJSON(document); err != nil {
+	if err := state.UnmarshalJSON(document.Bytes()); err != nil {
 		return nil, err
 	}
 	return state, nil

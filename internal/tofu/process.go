@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"maps"
 	"os/exec"
@@ -18,6 +19,9 @@ func (s *Session) command(environ map[string]string, args ...string) *exec.Cmd {
 	cmd := exec.Command(s.tool.Path, args...) // supervise interrupts it
 	// A lazier collector saves the tool about a quarter of its time on large stacks.
 	always := []string{"PWD=" + s.Dir, "TF_DATA_DIR=" + s.data, "CHECKPOINT_DISABLE=1", "GOGC=" + cmp.Or(s.Getenv("GOGC"), "400")}
+	if limit := s.runner.MemoryLimit; limit > 0 && s.Getenv("GOMEMLIMIT") == "" {
+		always = append(always, fmt.Sprint("GOMEMLIMIT=", limit))
+	}
 	cmd.Dir, cmd.Env = s.Dir, slices.Concat(config.Environ(s.environ), always, config.Environ(s.ours), config.Environ(environ))
 	return cmd
 }
@@ -40,9 +44,6 @@ func (s *Session) runInto(ctx context.Context, stdout io.Writer, out *stream, ar
 		return err
 	}
 	subcommand := args[0]
-	if subcommand != "init" {
-		defer s.runner.cache.use()()
-	}
 	environ := map[string]string{"TF_IN_AUTOMATION": "1", "TF_LOG_PATH": s.logPath()}
 	maps.Copy(environ, s.userOptions(subcommand))
 	cmd := s.command(environ, args...)

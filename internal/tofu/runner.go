@@ -17,6 +17,8 @@ type Runner struct {
 	Secrets []string
 	// Complete may add variables for the tool, given a stack's, and write files for it in a private folder.
 	Complete func(getenv func(string) string, private string, add map[string]string) error
+	// MemoryLimit is where the tool starts to collect its garbage early, in bytes. 0 is none.
+	MemoryLimit int64
 	// AlwaysRefresh is for a drift check, which would see nothing under -refresh=false.
 	AlwaysRefresh bool
 
@@ -54,7 +56,7 @@ func (r *Runner) prepare(root string, inCI bool, files map[string]string) (err e
 	if r.tree, err = openTree(root, dir); err != nil {
 		return err
 	}
-	if r.cache, err = newCache(r.cacheDir(inCI)); err != nil {
+	if r.cache, err = newCache(r.cacheDir(inCI), r.Private); err != nil {
 		return err
 	}
 	r.Secrets, err = r.tree.placeSecrets(files)
@@ -98,6 +100,9 @@ func (r *Runner) Close() error {
 	var err error
 	if r.tree != nil {
 		err = errors.Join(r.tree.close(), os.RemoveAll(filepath.Join(r.tree.dir, workFolder)))
+	}
+	if r.cache != nil {
+		err = errors.Join(err, r.cache.close())
 	}
 	return errors.Join(err, os.RemoveAll(r.Private))
 }

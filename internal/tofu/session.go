@@ -43,6 +43,8 @@ type Session struct {
 	links map[string]string
 	// newWorkspace is set while an empty local state stands in for a workspace that does not exist.
 	newWorkspace bool
+	// pinned is set if init left the lock file as it was, or needed none.
+	pinned bool
 	// attached is set where the arguments and the terminal are an operator's.
 	attached bool
 }
@@ -90,6 +92,15 @@ func (s *Session) workFolder(t *tree) string {
 // Stack is the stack as it was last read: before and Terragrunt add to its files and variables.
 func (s *Session) Stack() *stack.Stack { return s.stack }
 
+// Tool tells one program from another, once the session is ready. A small file is a wrapper script, whose text counts.
+func (s *Session) Tool() string {
+	var script []byte
+	if info, err := os.Stat(s.tool.Path); err == nil && info.Size() < 1<<20 {
+		script, _ = os.ReadFile(s.tool.Path)
+	}
+	return s.tool.String() + string(script)
+}
+
 // Getenv gives a variable as the stack has it.
 func (s *Session) Getenv(name string) string { return s.environ[name] }
 
@@ -114,8 +125,8 @@ func (s *Session) TakePrinted() string {
 	return s.steady(printed)
 }
 
-// ready finds the tool and passes the variables, once the stack's files and its environment stand.
-func (s *Session) ready(ctx context.Context) []report.Diagnostic {
+// Ready finds the tool and passes the variables, once the stack's files and its environment stand.
+func (s *Session) Ready(ctx context.Context) []report.Diagnostic {
 	if len(s.stack.Broken) > 0 {
 		return s.stack.Broken
 	}

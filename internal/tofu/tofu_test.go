@@ -3,10 +3,9 @@ package tofu
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 )
 
 func TestFind(t *testing.T) {
@@ -43,28 +42,22 @@ func TestFind(t *testing.T) {
 	}
 }
 
-func TestCacheKeepsInitsFromRunningProviders(t *testing.T) {
-	dir := t.TempDir()
-	synctest.Test(t, func(t *testing.T) {
-		c, err := newCache(dir)
-		if err != nil {
-			t.Fatal(err)
+func TestOnlyTheDocumentIsKeptHoweverItArrives(t *testing.T) {
+	const document = `{"format_version":"1.2","x":"{\"format_version\""}` + "\n"
+	for printed, want := range map[string]string{
+		"loading\n{\"a\":1}\n" + document + "bye\n" + document: document, document[:len(document)-1]: document[:len(document)-1], "{\n \"x\": 1\n}": "{\n \"x\": 1\n}",
+	} {
+		for size := 1; size < 40; size++ {
+			var got strings.Builder
+			line := &documentLine{to: &got}
+			for piece := range slices.Chunk([]byte(printed), size) {
+				_, _ = line.Write(piece)
+			}
+			if err := line.close(); err != nil || got.String() != want {
+				t.Fatalf("in pieces of %d: got %q, %v", size, got.String(), err)
+			}
 		}
-		began := time.Now()
-		_, filled := c.fill()
-		time.AfterFunc(3*time.Second, filled)
-		done := c.use()
-		if waited := time.Since(began); waited != 3*time.Second {
-			t.Errorf("a provider started after %s, with an init at work", waited)
-		}
-		if got, _ := c.fill(); got != "" {
-			t.Error("an init got the cache while a provider ran")
-		}
-		done()
-		if got, _ := c.fill(); got != dir {
-			t.Errorf("an init got %q from an idle cache", got)
-		}
-	})
+	}
 }
 
 func TestAStateOnStderrIsCut(t *testing.T) {

@@ -106,7 +106,7 @@ func (r *unitRun) aside(c call) (*Session, error) {
 	other.tool, other.tree = r.tool, r.tree
 	other.enter(c, r.unit)
 	found := other.reread()
-	other.stack = &stack.Stack{Name: found.Name, Dir: found.Dir, Backend: found.Backend}
+	other.stack = &stack.Stack{Name: found.Name, Dir: found.Dir, Backend: found.Backend, Needs: cmp.Or(found.Needs, found.Backend.String())}
 	return other, err
 }
 
@@ -184,10 +184,10 @@ func (s *Session) settle(ctx context.Context, c call) []report.Diagnostic {
 	if _, found := s.unit.initialised[c.dir]; !found {
 		return s.checkedInit(ctx)
 	}
-	return append(s.ready(ctx), refuseOptions(config.CheckToolOptions(s.Getenv))...)
+	return append(s.Ready(ctx), refuseOptions(config.CheckToolOptions(s.Getenv))...)
 }
 
-func (s *Session) planUnit(ctx context.Context) (document []byte, diagnostics []report.Diagnostic) {
+func (s *Session) planUnit(ctx context.Context) (document Document, diagnostics []report.Diagnostic) {
 	args := []string{"plan"}
 	if s.stack.Destroy {
 		args = append(args, "-destroy") // for prevent_destroy
@@ -196,7 +196,7 @@ func (s *Session) planUnit(ctx context.Context) (document []byte, diagnostics []
 		if s.stack.Destroy {
 			c.args = slices.DeleteFunc(c.args, func(arg string) bool { return arg == "-destroy" })
 		}
-		if document, diagnostics = nil, s.settle(ctx, c); len(diagnostics) == 0 {
+		if document, diagnostics = "", s.settle(ctx, c); len(diagnostics) == 0 {
 			document, diagnostics = s.plan(ctx)
 		}
 		return answerOf(diagnostics)

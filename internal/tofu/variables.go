@@ -68,7 +68,7 @@ const plannedVariables = "planned.auto.tfvars.json"
 
 // savePlannedVariables is for OpenTofu 1.8 and 1.9, whose apply may need variables to open the plan,
 // and takes them only from automatic files.
-func (s *Session) savePlannedVariables(document []byte) error {
+func (s *Session) savePlannedVariables(document Document) error {
 	tool, needed := s.tool, s.stack.NeedsVariables || s.Getenv("TF_ENCRYPTION") != ""
 	if !needed || tool.takesVariables("apply") || !tool.takesVariables("init") || len(s.varFiles)+len(s.givenVariables()) == 0 {
 		return nil
@@ -76,15 +76,18 @@ func (s *Session) savePlannedVariables(document []byte) error {
 	var plan struct {
 		Variables map[string]struct{ Value json.RawMessage }
 	}
-	if err := json.Unmarshal(document, &plan); err != nil {
+	data, err := document.Bytes()
+	if err == nil {
+		err = json.Unmarshal(data, &plan)
+	}
+	if err != nil {
 		return err
 	}
 	values := map[string]json.RawMessage{}
 	for name, variable := range plan.Variables {
 		values[name] = variable.Value
 	}
-	data, err := json.Marshal(values)
-	if err != nil {
+	if data, err = json.Marshal(values); err != nil {
 		return err
 	}
 	return os.WriteFile(s.file(plannedVariables), data, 0o600)

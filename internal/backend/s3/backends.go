@@ -63,6 +63,8 @@ func (s state) Resources(ctx context.Context) (backend.Contents, error) {
 	return s.store.Resources(ctx, s.Key)
 }
 
+func (s state) Version(ctx context.Context) (string, error) { return s.store.version(ctx, s.Key) }
+
 func (s state) Guard(ctx context.Context, o backend.GuardOptions) (backend.Guard, backend.Precautions, error) {
 	p := backend.Precautions{Lock: true}
 	// Also with no lock: a store that refuses the stack's settings must do so before anything is made.

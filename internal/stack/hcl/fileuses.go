@@ -186,8 +186,10 @@ func (s *scope) inputsAt(pattern string, use fileUse, bound bindings) []input {
 	const why = "is read by its code"
 	if !strings.HasPrefix(pattern, anyText) { // an unknown start may lead to any folder
 		var inside bool
-		if pattern, inside = s.env.repo.locate(s.stack, s.expandHome(pattern)); !inside {
-			return nil
+		if pattern, inside = s.env.repo.locate(s.stack, s.expandHome(pattern)); !inside && (use.glob != nil || use.folder) {
+			return []input{{stack.Outside, "", why}}
+		} else if !inside {
+			return []input{{stack.Outside, s.env.repo.absolute(pattern), why}}
 		}
 	}
 	known := !strings.Contains(pattern, anyText)
@@ -200,7 +202,7 @@ func (s *scope) inputsAt(pattern string, use fileUse, bound bindings) []input {
 	}
 	switch {
 	case strings.Trim(pattern, anyText+"/") == "": // it would match the whole repository
-		return nil
+		return []input{{stack.Outside, "", why}}
 	case !known:
 		return []input{{wild, pattern, why}}
 	case use.folder && pattern != "." && pattern != s.module.dir:

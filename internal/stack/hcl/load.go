@@ -30,12 +30,16 @@ func (e *environment) load() *stack.Stack {
 		s.Variables = nil
 	}
 	inputs := slices.Concat(root.given().inputs, e.inputs())
+	var needs []string
 	s.Fail(root.walk(func(in *scope) {
+		needs = append(needs, in.needs()...)
 		s.Fail(in.module.broken...)
 		inputs = append(inputs, in.inputs()...)
 		code.reads = append(code.reads, in.remoteStates()...)
 		s.NeedsVariables = s.NeedsVariables || in.module.needsVariables
 	})...)
+	slices.Sort(needs)
+	s.Needs = strings.Join(slices.Compact(needs), " ")
 	// Where a file does not parse, the backend may be in the part that was lost.
 	backend, problems := root.backend()
 	if s.Backend = backend; len(s.Broken) == 0 {
@@ -46,8 +50,10 @@ func (e *environment) load() *stack.Stack {
 	}
 	code.backend = backend
 	s.Addresses = code.addresses()
+	s.ReadWith = map[stack.Address]map[string]any{}
 	for _, read := range code.reads {
-		s.Reads = append(s.Reads, code.Locate(read))
+		at := code.Locate(read)
+		s.Reads, s.ReadWith[at] = append(s.Reads, at), read.Config
 	}
 	if backend.CannotLock {
 		s.Findings = append(s.Findings, report.Find(report.Note, report.NoLocking, "why", "old", "version", e.Version))

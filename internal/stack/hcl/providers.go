@@ -1,6 +1,7 @@
 package hcl
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -40,4 +41,26 @@ func addArgument(p *stack.Provider, name string, value cty.Value) {
 	case !value.IsNull():
 		p.Unresolved = append(p.Unresolved, name)
 	}
+}
+
+// needs lists what decides the providers that this module has init fetch.
+func (s *scope) needs() (needs []string) {
+	for _, block := range s.module.blocks {
+		switch block.Type {
+		case "resource", "data", "ephemeral", "provider":
+			if name, _, _ := strings.Cut(block.Labels[0], "_"); name != "terraform" {
+				needs = append(needs, name)
+			}
+		case "module":
+			if source := s.source(block); !isLocal(source) {
+				needs = append(needs, source+constant(block.Body, "version"))
+			}
+		}
+	}
+	for _, block := range nested(s.module.blocks, "terraform", "required_providers") {
+		for name := range block.Body.Attributes {
+			needs = append(needs, fmt.Sprint(name, plain(s.argument(block.Body, name, nil))))
+		}
+	}
+	return needs
 }

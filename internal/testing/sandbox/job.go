@@ -37,6 +37,9 @@ type Job struct {
 	log, stdout  output
 	signalled    atomic.Bool
 	done         chan struct{}
+	began        time.Time
+	// Took is the time from the start of its process to the end.
+	Took time.Duration
 }
 
 // Result is a job that has ended.
@@ -79,6 +82,7 @@ func (s *Sandbox) start(r *run, info gitlabtest.Job, given map[string]string) *J
 	j.cmd.Stdout, j.cmd.Stderr = io.MultiWriter(&j.log, &j.stdout), &j.log
 	j.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // tells this job's processes from all others
 	j.cmd.WaitDelay = 5 * time.Second                      // an orphan may hold the log open
+	j.began = time.Now()
 	s.check(j.cmd.Start())
 	go j.reap()
 
@@ -91,6 +95,7 @@ func (s *Sandbox) start(r *run, info gitlabtest.Job, given map[string]string) *J
 func (j *Job) reap() {
 	defer close(j.done)
 	_ = j.cmd.Wait() // the exit code says it all
+	j.Took = time.Since(j.began)
 	status := "failed"
 	switch {
 	case j.signalled.Load():
@@ -160,6 +165,18 @@ func (j *Job) Wait() Result {
 		result.Artifacts = j.Outputs()
 	}
 	return result
+}
+
+// Plans are the files that the component keeps in a merge request's cache.
+func (j *Job) Plans() Files {
+	files := Files{}
+	paths, _ := fs.Glob(os.DirFS(j.Dir), ".tofubot/plans/*")
+	for _, path := range paths {
+		content, err := os.ReadFile(filepath.Join(j.Dir, path))
+		j.s.check(err)
+		files[path] = string(content)
+	}
+	return files
 }
 
 // Outputs are the files that the component keeps as artifacts, as they are now.

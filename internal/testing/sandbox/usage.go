@@ -17,7 +17,7 @@ type Usage struct {
 // runs, because the figures of a process that has ended include its children's.
 func (j *Job) Measure() (Result, Usage) {
 	var u Usage
-	began, ticker := time.Now(), time.NewTicker(5*time.Millisecond)
+	ticker := time.NewTicker(5 * time.Millisecond)
 	defer ticker.Stop()
 	for !j.Ended() {
 		u.sample(fmt.Sprint("/proc/", j.cmd.Process.Pid))
@@ -26,7 +26,7 @@ func (j *Job) Measure() (Result, Usage) {
 		case <-ticker.C:
 		}
 	}
-	u.Wall = time.Since(began)
+	u.Wall = j.Took
 	return j.Wait(), u
 }
 

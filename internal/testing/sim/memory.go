@@ -17,14 +17,16 @@ type Bot func(stop context.Context, w seam.World, command string) int
 
 // memory is the world in memory. It belongs in a synctest bubble, where waiting costs nothing.
 type memory struct {
-	bot     Bot
-	project Project
-	git     *graph
-	clouds  map[string]Things
-	refused map[[2]string]bool
-	states  map[string]Things
-	locks   map[string]*backend.Lock
-	ledgers map[string]backend.Object
+	bot       Bot
+	project   Project
+	git       *graph
+	clouds    map[string]Things
+	refused   map[[2]string]bool
+	states    map[string]Things
+	locks     map[string]*backend.Lock
+	ledgers   map[string]backend.Object
+	caches    map[string]cache
+	lastCache string
 }
 
 // InMemory returns an empty world.
@@ -32,7 +34,7 @@ func InMemory(bot Bot) World {
 	m := &memory{
 		bot: bot, git: &graph{commits: map[string]*commit{}, refs: map[string]string{}, trees: map[string]Files{}},
 		clouds: map[string]Things{staging: {}, production: {}}, refused: map[[2]string]bool{},
-		states: map[string]Things{}, locks: map[string]*backend.Lock{}, ledgers: map[string]backend.Object{},
+		states: map[string]Things{}, locks: map[string]*backend.Lock{}, ledgers: map[string]backend.Object{}, caches: map[string]cache{},
 	}
 	server := gitlabtest.InMemory(m.git, gitlabtest.Options{PlanJobs: PlanJobs})
 	m.project = Project{

@@ -79,10 +79,7 @@ func (r *run) RoundTrip(request *http.Request) (response *http.Response, err err
 	if isPost(request.Method, request.URL.Path) {
 		kind = Posting
 	}
-	// A plan job makes this one beside another, so it has no fixed place among the calls.
-	if r.Command == "plan" && strings.HasSuffix(request.URL.Path, "/user") {
-		call()
-	} else if err = r.seam("GitLab", kind, call); errors.Is(err, errRefused) {
+	if err = r.seam("GitLab", kind, call); errors.Is(err, errRefused) {
 		return &http.Response{StatusCode: http.StatusForbidden, Request: request, Body: io.NopCloser(strings.NewReader("{}"))}, nil
 	} else if err != nil {
 		return nil, err
@@ -102,9 +99,15 @@ func (m *memory) Run(j Job) Exit {
 	r := &run{memory: m, Job: j, Exit: Exit{URL: job.URL}, cancel: cancel}
 	repo := &clone{run: r, head: j.Pipeline.SHA}
 	w := seam.World{
-		Env: m.env(j, job), Repo: repo, Files: repo, Backends: r, Transport: r, Artifacts: discard{}, Vault: discard{}, Stdout: &log, Stderr: &log,
+		Env: m.env(j, job), Repo: repo, Files: repo, Backends: r, Transport: r, Artifacts: m.cacheOf(j), Vault: discard{}, Stdout: &log, Stderr: &log,
 		NewPlanner: func(_ context.Context, _ *checkout.Tree, o planner.Options) (apply.Planner, error) {
 			return &tool{run: r, code: m.git.files(repo.head).stacks(), options: o, planned: map[*planner.Plan]planFile{}}, nil
+		},
+		Together: func(steps ...func() error) (first error) {
+			for _, step := range steps {
+				first = cmp.Or(first, step())
+			}
+			return first
 		},
 		Payload:     func() ([]byte, error) { return j.Pipeline.Payload, nil },
 		Credentials: func(secret.Rules) []string { return nil },
@@ -138,10 +141,37 @@ func (m *memory) env(j Job, job gitlabtest.Job) config.Env {
 	return env
 }
 
-// discard stands for the artifacts, which the oracle does not read.
+// cache is what a merge request's plan jobs hand on. The other artifacts are dropped, as the oracle does not read them.
+type cache map[string][]byte
+
+// cacheOf now and then gives a job another merge request's, as a careless key would.
+func (m *memory) cacheOf(j Job) cache {
+	key := j.Variables["CI_MERGE_REQUEST_IID"]
+	if j.Pipeline.ID%7 == 0 {
+		key = m.lastCache
+	}
+	if m.lastCache = key; m.caches[key] == nil {
+		m.caches[key] = cache{}
+	}
+	return m.caches[key]
+}
+
+func (c cache) Write(name string, data []byte) error {
+	if strings.HasPrefix(name, ".tofubot/plans/") {
+		c[name] = data
+	}
+	return nil
+}
+
+func (c cache) Read(name string) ([][]byte, error) {
+	if c[name] == nil {
+		return nil, nil
+	}
+	return [][]byte{c[name]}, nil
+}
+
+// discard stands for the rescued states, which the oracle does not read.
 type discard struct{}
 
-func (discard) Write(string, []byte) error                    { return nil }
-func (discard) Read(string) ([][]byte, error)                 { return nil, nil }
 func (discard) Seal(data []byte, _, _ string) ([]byte, error) { return data, nil }
 func (discard) Remove(string)                                 {}

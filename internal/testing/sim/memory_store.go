@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"gitlab.com/tofubot/tofubot/internal/backend"
 	"gitlab.com/tofubot/tofubot/internal/stack"
@@ -65,6 +66,15 @@ func (s state) Resources(context.Context) (c backend.Contents, err error) {
 		c.Addresses = append(c.Addresses, address(name))
 	}
 	return c, err
+}
+
+func (s state) Version(context.Context) (version string, err error) {
+	err = s.run.seam("store", Anything, func() {
+		if things := s.run.states[s.key]; things != nil {
+			version = hash(fmt.Sprint(things))
+		}
+	})
+	return version, err
 }
 
 func (s state) Guard(context.Context, backend.GuardOptions) (backend.Guard, backend.Precautions, error) {

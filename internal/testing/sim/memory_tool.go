@@ -11,9 +11,11 @@ import (
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/backend"
+	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/planner"
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/reuse"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/stack"
 )
@@ -38,6 +40,14 @@ func (c *clone) Discover(_ context.Context, sha string, o stack.Options) (*stack
 	return stack.NewSet(found, o), nil
 }
 
+func (c *clone) Surroundings(_ context.Context, _ *checkout.Tree, names []string) (map[string]string, error) {
+	hashes := map[string]string{}
+	for _, name := range names {
+		hashes[name] = "none"
+	}
+	return hashes, nil
+}
+
 // tool diffs two maps, and keeps the cloud apart from the state.
 type tool struct {
 	*run
@@ -60,10 +70,17 @@ func (t *tool) Close() error { return nil }
 func (t *tool) Plan(ctx context.Context, stacks []*stack.Stack) (plans []*planner.Plan) {
 	for _, s := range stacks {
 		p := &planner.Plan{Stack: s, Report: report.Stack{Path: s.Name}}
-		if err := t.seam("store", Planning, func() { t.plan(p) }); ctx.Err() != nil {
+		slot := t.options.Reuse.Open(s)
+		slot.Look(ctx)
+		if e, found := slot.Find("tool"); found {
+			p.Report, p.StartsEmpty = e.Report, e.StartsEmpty
+		} else if err := t.seam("store", Planning, func() { t.plan(p) }); ctx.Err() != nil {
 			p.Report = report.Stack{Path: s.Name, Postponed: true, Findings: []report.Finding{report.Refuse(report.OutOfTime)}}
 		} else if err != nil {
 			p.Report, p.StartsEmpty = report.Failure(s.Name, err.Error()), false
+		}
+		if p.Report.Reused == nil {
+			_ = slot.Keep("tool", reuse.Entry{Report: p.Report, StartsEmpty: p.StartsEmpty})
 		}
 		p.Report.Findings = append(p.Report.Findings, s.Findings...)
 		plans = append(plans, p)
