@@ -52,6 +52,7 @@ func TestBeforePreparesOneStackAndItsSecretsStayHidden(t *testing.T) {
     before:
       - cp %[1]s secret.tfvars && cp %[1]s.yaml keys.yaml
       - export TF_VAR_owner="$STACK-$(cat ../owner.txt)" SERVICE_TOKEN=$(cat %[2]s)
+      - ADMIN_PASSWORD=$(rev %[2]s); echo "as $ADMIN_PASSWORD"
       - cut -d'"' -f2 secret.tfvars; cut -d' ' -f2 keys.yaml; echo "sent $SERVICE_TOKEN"; env | grep -c ^TOFUBOT_ | sed 's/^/ours:/'
   broken:
     before: ['cp %[1]s x.auto.tfvars', 'cut -d\" -f2 x.auto.tfvars && false', 'echo went on']
@@ -72,7 +73,7 @@ func TestBeforePreparesOneStackAndItsSecretsStayHidden(t *testing.T) {
 	owner := s.Open(files{"owner.txt": "dba"})
 	owner.Plan()
 	wantText(t, owner.LastPlan(), "db-dba:")
-	wantHidden(t, s, password, key, token)
+	wantHidden(t, s, password, key, token, "c4v7T-detropxe")
 }
 
 func TestEachStackGetsItsOwnToolAndAnotherVersionIsNamed(t *testing.T) {

@@ -54,7 +54,7 @@ inputs = { name = %s, note = dependency.net.outputs.login }`
 		"modules/net/main.tf": net, "modules/app/main.tf": "variable \"name\" {}\nvariable \"note\" {}\n" + withInput("server", "var.name") + withInput("note", "var.note"),
 		"net/terragrunt.hcl": unit("../modules//net", hook("after_hook", "apply", "echo hooked $TF_VAR_db_password; echo hook >>"+s.CloudPath("journal"))+
 			"extra_arguments \"v\" {\n  commands = get_terraform_commands_that_need_vars()\n  required_var_files = [\"${get_terragrunt_dir()}/../net.tfvars\"]\n}\n",
-			`inputs = { db_password = get_env("PLAIN_NAME") }`),
+			"locals {\n  db_password = run_cmd(\"printenv\", \"PLAIN_NAME\")\n}\ninputs = { db_password = local.db_password }"),
 		"net.tfvars":         `cidr = "10.0.0.0/24"`,
 		"app/terragrunt.hcl": unit("${get_repo_root()}/modules/app", "", fmt.Sprintf(needsNet, "dependency.net.outputs.cidr")),
 	}))

@@ -284,10 +284,16 @@ func (c *conversion) readVersion(p *project, n *yaml.Node) {
 	}
 }
 
+var backendFileOption = regexp.MustCompile(`-backend-config=[^= ]+( |$)`)
+
 // checkState tells of a state that only Atlantis's server knows the place of.
 func (c *conversion) checkState(p *project) {
 	found := c.stackIn(p.Dir)
-	if found == nil || found.Backend.Pass["key"] == nil || p.Backend["key"] != nil || strings.Contains(p.Env["TF_CLI_ARGS_init"], "-backend-config") {
+	options := p.Env["TF_CLI_ARGS_init"]
+	lacks := func(setting string) bool {
+		return found.Backend.Pass[setting] != nil && p.Backend[setting] == nil && !strings.Contains(options, "-backend-config="+setting+"=")
+	}
+	if found == nil || !lacks("key") && !lacks("bucket") || backendFileOption.MatchString(options) {
 		return
 	}
 	c.leave(p.node, "The repository does not say where the project's state is, so tofubot would start an empty one. Give the bucket and the key in its backend setting.")

@@ -26,10 +26,15 @@ type workflow struct {
 	options map[string][]config.ToolOption
 	// reached is the last of init, plan and apply that the steps have come to.
 	reached string
+	// hidden is set during a step whose output Atlantis hides.
+	hidden bool
 }
 
 // reference stands for the dollar sign of one of the job's variables, until the other dollar signs are escaped.
 const reference = "\ue000"
+
+// checkout stands for the folder of Atlantis's clone.
+const checkout = "/\ue001"
 
 var (
 	// perRequest are Atlantis's variables that the job which applies could not give the same value.
@@ -58,6 +63,10 @@ func (c *conversion) readWorkflow(p *project, name *yaml.Node) {
 		}
 		for _, step := range items(steps) {
 			w.step(step)
+		}
+		if stage == "plan" && w.reached != "plan" && len(items(steps)) > 0 {
+			p.Before = nil
+			c.leave(items(steps)[0], "No step is seen to run the plan, so the run steps are not converted. Give the stack the backend settings and var files that they use.")
 		}
 		w.reached = "apply"
 	}
@@ -90,9 +99,11 @@ func (w *workflow) step(step *yaml.Node) {
 	case "run":
 		if body.Kind == yaml.MappingNode {
 			w.each(body, map[string]func(*yaml.Node){"command": readElsewhere, "output": readElsewhere})
+			w.hidden = !field(body, "output").IsZero() && field(body, "output").Value != "show"
 			body = field(body, "command")
 		}
 		w.run(body, body.Value)
+		w.hidden = false
 	case "show": // checks get the plan's JSON
 	case "multienv":
 		w.leave(step, "Turn this multienv into a before command that exports the variables.")
@@ -124,6 +135,8 @@ func (w *workflow) env(at *yaml.Node, name, value, command string) {
 		value, command = calls[0][1], ""
 	}
 	switch {
+	case name == "TF_WORKSPACE" && command != "":
+		w.leave(at, "The workspace must be known before anything runs. Set the stack's workspace, or its state will not be found.")
 	case slices.Contains([]string{"TERRAGRUNT_TFPATH", "TG_TF_PATH", "TF_DATA_DIR"}, name) || strings.HasPrefix(name, config.Prefix) || name == "":
 		w.leave(at, "tofubot decides %s itself.", name)
 	case command != "":
@@ -145,8 +158,17 @@ func (w *workflow) run(at *yaml.Node, script string) {
 		w.leave(at, "This cannot be read as a shell command.")
 		return
 	}
-	if !callsTool(file) {
-		w.before(at, strings.TrimSpace(script))
+	if script = strings.TrimRight(script, " \n"); !callsTool(file) {
+		// Each of Atlantis's steps has a shell of its own.
+		if script = strings.TrimSpace(script); w.hidden {
+			script = "(\n" + script + "\n) >/dev/null"
+		} else if changesShell.MatchString(script) {
+			script = "(\n" + script + "\n)"
+		}
+		w.before(at, script)
+		return
+	} else if changesFolder.MatchString(script) {
+		w.leave(at, "This runs the tool in another folder, so none of it is converted. Give the stack that folder as its dir, and its backend settings.")
 		return
 	}
 	var statement func(*syntax.Stmt)
@@ -154,13 +176,22 @@ func (w *workflow) run(at *yaml.Node, script string) {
 		source := strings.TrimSuffix(script[s.Pos().Offset():s.End().Offset()], ";")
 		call, isCall := s.Cmd.(*syntax.CallExpr)
 		switch pair, isPair := s.Cmd.(*syntax.BinaryCmd); {
+		case assignment.MatchString(source) && w.calls("echo "+assignment.FindStringSubmatch(source)[3]) != nil && !callsTool(s):
+			match := assignment.FindStringSubmatch(source)
+			w.env(at, match[2], "", "echo "+match[3])
+		case !callsTool(s) && strings.Contains(source, "TF_WORKSPACE="):
+			w.env(at, "TF_WORKSPACE", "", source)
+		case !callsTool(s) && w.hidden:
+			w.before(at, "{\n"+source+"\n} >/dev/null")
 		case !callsTool(s):
 			w.before(at, source)
 		case isPair && pair.Op == syntax.AndStmt, isPair && callsTool(pair.X) && callsTool(pair.Y):
 			statement(pair.X)
 			statement(pair.Y)
-		case isPair && callsTool(pair.X): // its output is filtered, or its failure ignored
-			statement(pair.X)
+		case isPair && callsTool(pair.X):
+			if statement(pair.X); !harmless.MatchString(script[pair.Y.Pos().Offset():pair.Y.End().Offset()]) {
+				w.leave(at, "What follows the tool here is not run: %s. To judge a plan, list it under checks.", script[pair.Y.Pos().Offset():pair.Y.End().Offset()])
+			}
 		case isCall && len(call.Assigns) == 0 && toolName.MatchString(firstWord(call)):
 			w.tool(at, source)
 		default:
@@ -196,20 +227,33 @@ func (w *workflow) calls(script string) (all [][]string) {
 		return nil
 	}
 	variables := shell.FuncEnviron(func(name string) string {
-		if value, known := w.known[name]; known || name == "IFS" || name == "PWD" {
+		if value, known := w.known[name]; known || name == "IFS" {
 			return value
-		} else if name == "DIR" {
-			return "."
+		} else if name == "DIR" || name == "PWD" {
+			return path.Join(checkout, w.p.Dir)
 		}
 		return reference + "{" + name + "}"
 	})
+	needsShell := false
+	syntax.Walk(file, func(node syntax.Node) bool {
+		// An operator would work on the mark, and not on the job's value.
+		if v, is := node.(*syntax.ParamExp); is && v.Param != nil && (v.Exp != nil || v.Repl != nil || v.Slice != nil || v.Length || v.Excl) {
+			needsShell = needsShell || strings.Contains(variables.Get(v.Param.Value).String(), reference)
+		}
+		return true
+	})
 	for _, s := range file.Stmts {
 		call, isCall := s.Cmd.(*syntax.CallExpr)
-		if !isCall {
+		if !isCall || needsShell {
 			return nil
 		}
 		words, err := shell.Fields(&shell.Config{Env: variables}, call.Args...)
-		if all = append(all, words); err != nil {
+		for i := range words {
+			if isFile := strings.HasPrefix(words[i], checkout) || pathOption.MatchString(words[i]); isFile {
+				words[i] = strings.Replace(words[i], path.Join(checkout, w.p.Dir)+"/", "./", 1)
+			}
+		}
+		if all = append(all, words); err != nil || strings.Contains(strings.Join(words, ""), checkout[1:]) {
 			return nil
 		}
 	}
@@ -251,9 +295,8 @@ func (w *workflow) addOptions(at *yaml.Node, command string, words []string) {
 		}
 		option := text.ShellWords(words[:count]...)
 		options, err := config.ToolOptions(func(name string) string { return map[string]string{"TF_CLI_ARGS": option}[name] }, command)
-		exported := slices.ContainsFunc(w.p.Before, func(line string) bool {
-			name, _, _ := strings.Cut(line, "=")
-			return strings.Contains(option, reference+"{"+name+"}")
+		exported := slices.ContainsFunc(referenced.FindAllStringSubmatch(option, -1), func(name []string) bool {
+			return slices.ContainsFunc(w.p.Before, func(line string) bool { return strings.Contains(line, name[1]+"=") || sources.MatchString(line) })
 		})
 		switch {
 		case err != nil:
@@ -336,11 +379,17 @@ func (w *workflow) before(at *yaml.Node, command string) {
 		}
 		return ""
 	})
-	// Each of Atlantis's steps has a shell of its own.
-	if ownShell.MatchString(command) && !strings.Contains(command, "); export ") {
-		command = "(\n" + command + "\n)"
-	}
 	w.p.Before = append(w.p.Before, command)
 }
 
-var ownShell = regexp.MustCompile(`(?m)(^|[;&|(]|then|else|do)\s*(cd|exit|exec|set|trap)\b`)
+const commandStart = `(?m)(^|[;&|(]|then|else|do)\s*`
+
+var (
+	changesShell  = regexp.MustCompile(commandStart + `((cd|exit|exec|export|set|source|trap|unset|\.)(\s|$)|\w+=)`)
+	changesFolder = regexp.MustCompile(commandStart + `(cd|pushd)\s| -chdir=`)
+	sources       = regexp.MustCompile(commandStart + `(source|eval|\.)\s`)
+	assignment    = regexp.MustCompile(`^(export )?(\w+)=(\S+|"[^"]*")$`)
+	harmless      = regexp.MustCompile(`^(true|:|(tee|cat|grep|sed|awk|tail|head)\b.*)$`)
+	pathOption    = regexp.MustCompile(`^--?(var-file|backend-config|plugin-dir)=` + checkout)
+	referenced    = regexp.MustCompile(reference + `\{(\w+)\}`)
+)

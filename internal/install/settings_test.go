@@ -185,3 +185,26 @@ func TestBackendFilesGiveEachEnvironmentItsState(t *testing.T) {
 	wantStacks(t, stacks, "\ndev infra/db-main s3://b/1 []\ndev infra/net s3://b/dev/net/state []", settings)
 	wantIn(t, notes, "other.tfbackend looks like backend settings")
 }
+
+func TestAKeyThatAShellWorksOutIsKeptOrItsLineIsListed(t *testing.T) {
+	const initWith, plan = "terraform init -backend-config=key=", "; terraform plan"
+	for script, want := range map[string]string{
+		initWith + "${DIR##*/}/state" + plan:                     "app/state",
+		initWith + "${PWD##*/}.state" + plan:                     "app.state",
+		"export K=team/$PROJECT_NAME; " + initWith + "$K" + plan: "team/x",
+		"export TF_WORKSPACE=blue; " + initWith + "k" + plan:     "env:/blue/k",
+		initWith + "${BASE_REPO_NAME#in}" + plan:                 "",
+		initWith + "${STAGE:-live}" + plan:                       "",
+		initWith + "$DIR" + plan:                                 "",
+		". ./vars.sh; " + initWith + "$K" + plan:                 "",
+		"cd sub && " + initWith + "k" + plan:                     "",
+		"aws-vault exec p -- " + initWith + "k; make plan":       "",
+		initWith + "k; terraform plan | conftest test -":         "",
+	} {
+		_, notes, stacks := proposal(t, backend("app", `bucket = "b"`)+
+			"-- atlantis.yaml --\nprojects: [{name: x, dir: app, workflow: w}]\nworkflows:\n  w: {plan: {steps: [run: '"+script+"']}}")
+		if listed := strings.Contains(notes, "atlantis.yaml:3:"); listed != (want == "") || !listed && stacks != "\nstaging x s3://b/"+want+" []" {
+			t.Errorf("%s gives%s\n%s", script, stacks, notes)
+		}
+	}
+}

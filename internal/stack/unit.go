@@ -1,7 +1,9 @@
 package stack
 
 import (
+	"regexp"
 	"slices"
+	"strings"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
@@ -36,14 +38,39 @@ type Unit struct {
 	// Env holds what the tool gets from it, as far as that is known with no outputs of other units.
 	Env    map[string]string
 	Locals map[string]any
+	// Code holds the text of its Terragrunt files.
+	Code []string
 	// Varies is set if it reads the job's variables, or runs a program.
 	Varies bool
 	Mocks  []Mock
 }
 
+var (
+	valueLine = regexp.MustCompile(`(?m)^\s*(with )?\S+ (as|set to) .*[.,]\n?`)
+	quoted    = regexp.MustCompile(`"(\\.|[^"\\\n])*"`)
+	codeLine  = regexp.MustCompile(`^\s*\d+: `)
+)
+
+// WithoutValues takes out of Terragrunt's error the values that it quotes. Parsing has failed, so nothing knows which are secret.
+func (u *Unit) WithoutValues(said string) string {
+	lines := strings.Split(valueLine.ReplaceAllString(said, ""), "\n")
+	for i, line := range lines {
+		if codeLine.MatchString(line) {
+			continue
+		}
+		lines[i] = quoted.ReplaceAllStringFunc(line, func(text string) string {
+			if slices.ContainsFunc(u.Code, func(code string) bool { return strings.Contains(code, text[1:len(text)-1]) }) {
+				return text
+			}
+			return `"…"`
+		})
+	}
+	return strings.Join(lines, "\n")
+}
+
 // Mock is the mock_outputs of a dependency, as far as the unit uses them.
 type Mock struct {
-	// Dir is empty, and Outputs nil, for one in a file that the unit only reads.
+	// Dir is empty where the text does not tell.
 	Dir     string
 	Outputs map[string]any
 	// Always is set if the real outputs are never read. Merges and Deep say how mocks fill the gaps in them.
@@ -66,9 +93,9 @@ func (s *Stack) Mocked(read []Outputs) (dirs []string) {
 		if len(own) == 0 {
 			own = slices.DeleteFunc(slices.Clone(read), func(o Outputs) bool { return m.Dir != "" && s.OwnerOf(o.State) != nil })
 		}
-		if m.Always || len(own) == 0 && m.Dir != "" || slices.ContainsFunc(own, func(o Outputs) bool {
-			return len(o.Values) == 0 || m.Merges && lacks(o.Values, m.Outputs, m.Deep)
-		}) {
+		empty := slices.ContainsFunc(own, func(o Outputs) bool { return len(o.Values) == 0 })
+		whole := slices.ContainsFunc(own, func(o Outputs) bool { return !m.Merges || !lacks(o.Values, m.Outputs, m.Deep) })
+		if m.Always || empty || !whole {
 			dirs = append(dirs, m.Dir)
 		}
 	}

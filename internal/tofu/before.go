@@ -24,12 +24,15 @@ func (s *Session) Before(ctx context.Context) (written []string, errs []report.D
 		return nil, nil
 	}
 	first, last := s.file("first.env"), s.file("last.env")
-	script := []string{"env -0 >" + text.ShellWords(first), "trap " + text.ShellWords("env -0 >"+text.ShellWords(last)) + " EXIT"}
+	// The variables that are not exported may have been printed all the same.
+	tell := "env -0 >" + text.ShellWords(last) + `; (set +e; for name in $(set | sed -n 's/^\([A-Za-z_][A-Za-z0-9_]*\)=.*/\1/p'); do export "$name"; done; env -0) >` +
+		text.ShellWords(s.file("all.env")) + " 2>/dev/null"
+	script := []string{"env -0 >" + text.ShellWords(first), "trap " + text.ShellWords(tell) + " EXIT"}
 	for _, command := range s.stack.Before {
 		script = append(script, "eval "+text.ShellWords(command))
 	}
 	// A command's own trap replaces ours.
-	script = append(script, "env -0 >"+text.ShellWords(last))
+	script = append(script, tell)
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-ec", strings.Join(script, "\n"))
 	cmd.Dir, cmd.Env = s.Dir, append(config.Environ(s.environ), "PWD="+s.Dir, "STACK="+s.stack.Name, "STACK_DIR="+s.stack.Dir)
 	cmd.Stdout, cmd.Stderr = &s.printed, &s.printed

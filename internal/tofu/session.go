@@ -56,7 +56,7 @@ func (r *Runner) Open(st *stack.Stack) (*Session, error) {
 		err = os.RemoveAll(s.workFolder(r.tree))
 	}
 	if err == nil && (st.SharesFolder || len(st.Before) > 0) {
-		s.tree, err = r.tree.mirror(filepath.Join(s.workFolder(r.tree), "tree"), len(st.Before) > 0)
+		s.tree, err = r.tree.mirror(filepath.Join(s.workFolder(r.tree), "tree"))
 	}
 	if err != nil {
 		return nil, err
@@ -104,9 +104,10 @@ func (s *Session) Tool() string {
 // Getenv gives a variable as the stack has it.
 func (s *Session) Getenv(name string) string { return s.environ[name] }
 
-// Added returns the variables that are the stack's and not the job's.
+// Added returns the variables that the stack, or the shell of its before commands, has and the job does not.
 func (s *Session) Added() map[string]string {
-	added := maps.Clone(s.environ)
+	added := readEnviron(s.file("all.env"))
+	maps.Copy(added, s.environ)
 	maps.DeleteFunc(added, func(name, value string) bool { return os.Getenv(name) == value })
 	return added
 }

@@ -63,9 +63,9 @@ func shadow(source, dir string, copies bool) error {
 	})
 }
 
-// mirror gives one stack a tree of its own.
-func (t *tree) mirror(dir string, copies bool) (*tree, error) {
-	if err := shadow(t.dir, dir, copies); err != nil {
+// mirror gives one stack a copy of its own.
+func (t *tree) mirror(dir string) (*tree, error) {
+	if err := shadow(t.dir, dir, true); err != nil {
 		return nil, fmt.Errorf("give the stack a tree of its own: %w", err)
 	}
 	own, err := openTree(t.dir, dir)

@@ -69,6 +69,9 @@ func (s *Session) runUnit(ctx context.Context, args []string, work func(call) an
 	if d.Detail = strings.TrimSpace(s.TakePrinted()); !worked && len(s.unit.outputs) > 0 && (strings.Contains(d.Detail, "no outputs") || strings.Contains(d.Detail, "Unsupported attribute")) {
 		d.Summary = report.LacksOutput
 	}
+	if !worked {
+		d.Detail = s.stack.Unit.WithoutValues(d.Detail)
+	}
 	return []report.Diagnostic{d}
 }
 

@@ -69,6 +69,10 @@ func (e *environment) mistakes(root *scope) (problems []report.Diagnostic) {
 	}
 	if e.unit != nil {
 		problems = append(problems, e.unit.Broken...)
+		if len(e.unit.Broken) > 0 && len(e.own.Before) > 0 {
+			problems = append(problems, problem(config.FileName, "A unit is read before its before commands run",
+				"If its Terragrunt files need what those write, write it in the component's before_script."))
+		}
 		if e.own.StateKey != "" || len(e.own.Backend) > 0 {
 			problems = append(problems, problem(config.FileName, "A Terragrunt unit takes neither state_key nor backend",
 				"Other units would not find its state there. Set them in its remote_state."))

@@ -27,9 +27,16 @@ func (s *source) Secrets(m *secret.Set) {
 		}
 	}
 	m.AddInput("", s.backend.Settings, false)
-	if u := s.env.unit; u != nil {
-		m.AddInput("", u.Locals, false)
-		m.AddEnvironment(u.Env)
+	seen := map[*stack.Unit]bool{}
+	// Terragrunt parses a unit's dependencies too, and prints what their commands do.
+	for units := []*stack.Unit{s.env.unit}; len(units) > 0 && units[0] != nil; units = units[1:] {
+		m.AddInput("", units[0].Locals, false)
+		m.AddEnvironment(units[0].Env)
+		for _, dir := range units[0].DependsOn {
+			if other := s.env.Units.Get(dir, s.env.env); other != nil && !seen[other] {
+				seen[other], units = true, append(units, other)
+			}
+		}
 	}
 	root.walk(func(in *scope) {
 		c := collector{in, m, map[followed]bool{}}

@@ -53,7 +53,7 @@ type Units struct {
 
 // Find reads the units below root, which holds these files of the clone at repository.
 func Find(ctx context.Context, root, repository string, files []string) (*Units, error) {
-	u := &Units{ctx: ctx, files: files, environ: config.ChildEnviron(), configs: map[string]string{}, shared: map[string]string{}, listed: map[string]listed{}}
+	u := &Units{ctx: ctx, files: files, environ: config.ChildEnviron(), configs: map[string]string{}, shared: map[string]string{}}
 	var err error
 	if u.root, err = filepath.EvalSymlinks(root); err != nil {
 		return nil, err
@@ -66,36 +66,43 @@ func Find(ctx context.Context, root, repository string, files []string) (*Units,
 			u.configs[path.Dir(file)] = file
 		}
 	}
-	var all []listed
 	var rendered map[string][]byte
 	var both errgroup.Group
 	both.Go(func() error {
 		rendered = u.renderAll()
 		return nil
 	})
-	both.Go(func() error {
-		out, err := u.ask(".", nil, "find", "--json", "--dependencies", "--include", "--reading", "--no-hidden", "--no-filters-file")
-		if err != nil {
-			return err
-		}
-		// What run_cmd prints comes first.
-		return json.Unmarshal(out[max(bytes.LastIndex(out, []byte("\n[")), 0):], &all)
+	both.Go(func() (err error) {
+		u.listed, err = u.list(nil)
+		return err
 	})
 	if err := both.Wait(); errors.Is(err, ErrMissing) {
 		return nil, ErrMissing
 	} else if err != nil {
 		return nil, fmt.Errorf("terragrunt find, of release 1.0 or later, must list the units: %w", err)
 	}
-	for _, item := range all {
-		u.listed[item.Path] = item
-		for _, file := range item.Include {
-			u.shared[u.inRepository(".", file)] = item.Path
+	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(u.listed))) {
+		for _, file := range u.listed[dir].Include {
+			u.shared[u.inRepository(".", file)] = dir
 		}
 	}
 	for dir, document := range rendered {
-		u.units.Store(dir, sync.OnceValue(func() *stack.Unit { return u.unit(dir, document, nil) }))
+		u.units.Store(dir, sync.OnceValue(func() *stack.Unit { return u.unit(dir, u.listed[dir], document, nil) }))
 	}
 	return u, nil
+}
+
+func (u *Units) list(environ []string, options ...string) (map[string]listed, error) {
+	out, err := u.ask(".", environ, append([]string{"find", "--json", "--dependencies", "--include", "--reading", "--no-hidden", "--no-filters-file"}, options...)...)
+	var all []listed
+	if err == nil { // what run_cmd prints comes first
+		err = json.Unmarshal(out[max(bytes.LastIndex(out, []byte("[\n  {\n    \"type\"")), bytes.LastIndex(out, []byte("\n[")), 0):], &all)
+	}
+	byDir := map[string]listed{}
+	for _, item := range all {
+		byDir[item.Path] = item
+	}
+	return byDir, err
 }
 
 // Dirs lists the folders that have a Terragrunt file.
@@ -108,36 +115,24 @@ func (u *Units) Get(dir string, env map[string]string) *stack.Unit {
 	}
 	environ := config.Environ(env)
 	get, _ := u.units.LoadOrStore(strings.Join(append([]string{dir}, environ...), "\x00"), sync.OnceValue(func() *stack.Unit {
+		item := u.listed[dir]
 		if u.shared[u.configs[dir]] != "" || isStackFile(u.configs[dir]) {
-			return u.unit(dir, nil, nil)
+			return u.unit(dir, item, nil, nil)
 		}
-		// Alone, a unit that failed among the others says why.
-		out, err := u.ask(dir, environ, "render", "--json")
-		return u.unit(dir, out[max(bytes.LastIndex(out, []byte(`{"dependencies":`)), 0):], err)
+		if len(env) > 0 { // they may choose the files that it reads
+			if own, _ := u.list(environ, "--filter", "./"+dir); own[dir].Path != "" {
+				item = own[dir]
+			}
+		}
+		document, err := u.render(dir, environ)
+		if err != nil && !errors.Is(err, ErrMissing) {
+			if without, failure := u.renderWithoutOutputs(dir, item, environ); failure == nil {
+				document, err = without, nil
+			}
+		}
+		return u.unit(dir, item, document, err)
 	}))
 	return get.(func() *stack.Unit)() // nothing else is stored
-}
-
-// renderAll returns what it can, by folder. Only the place of a file says which unit it is of.
-func (u *Units) renderAll() map[string][]byte {
-	name := fmt.Sprintf(".tofubot-%d.json", os.Getpid())
-	_, _ = u.ask(".", nil, "render", "--all", "--json", "--write", "--out", name, "--queue-ignore-errors", "--queue-ignore-dag-order", "--no-filters-file")
-	rendered := map[string][]byte{}
-	for dir := range u.configs {
-		if data, err := os.ReadFile(filepath.Join(u.root, dir, name)); err == nil {
-			rendered[dir] = data
-		}
-	}
-	// It also takes the units that git ignores, and the files hold their inputs.
-	_ = filepath.WalkDir(u.root, func(file string, entry os.DirEntry, err error) error {
-		if err == nil && entry.Name() == name {
-			_ = os.Remove(file)
-		} else if err == nil && entry.IsDir() && (entry.Name() == ".git" || stack.IsScratch(entry.Name())) {
-			return filepath.SkipDir
-		}
-		return nil
-	})
-	return rendered
 }
 
 func (u *Units) ask(dir string, environ []string, args ...string) ([]byte, error) {

@@ -41,6 +41,7 @@ inputs = { id = dependency.net.outputs.id, rules = file("../../../data/rules.txt
 -- live/in place/main.tf --
 -- live/sites/terragrunt.hcl --
 ` + include + `terraform { source = "../../modules/site" }
+locals { site = read_terragrunt_config("../../shared/${get_env("SITE", "b")}.hcl") }
 -- live/generated/terragrunt.hcl --
 generate "backend" {
   path      = "b.tf"
@@ -48,6 +49,36 @@ generate "backend" {
   contents  = "terraform {\n backend \"s3\" {\n bucket = \"own\"\n key = \"${basename(get_terragrunt_dir())}\"\n }\n}"
 }
 -- live/generated/main.tf --
+-- live/reads/terragrunt.hcl --
+` + include + `terraform {
+  source = "../../modules/site"
+  before_hook "h" {
+    commands = ["plan"]
+    execute  = ["echo", dependency.net.outputs.id]
+  }
+}
+dependency "net" { config_path = "../net" }
+generate "p" {
+  path      = "p.tf"
+  if_exists = "overwrite"
+  contents  = file("${get_parent_terragrunt_dir()}/modules/common/p.tf")
+}
+inputs = merge(read_terragrunt_config("../../shared/deps.hcl").inputs, { id = dependency.net.outputs.id })
+-- shared/deps.hcl --
+dependency "far" {
+  config_path  = "../live/generated"
+  skip_outputs = true
+  mock_outputs = { zone = "mock", unused = 1 }
+}
+inputs = { zone = dependency.far.outputs.zone }
+-- shared/b.hcl --
+-- shared/c.hcl --
+-- modules/common/p.tf --
+-- live/leaks/terragrunt.hcl --
+locals {
+  secret = run_cmd("--terragrunt-quiet", "sh", "-c", "echo hunter$((1+1))")
+  number = tonumber(local.secret)
+}
 -- live/off/terragrunt.hcl --
 exclude {
   if      = true
@@ -104,7 +135,12 @@ func TestUnitsTheirOrderAndTheirFilesComeFromTerragrunt(t *testing.T) {
 	for _, s := range set.Stacks {
 		fmt.Fprintf(&got, "\n%s: %s %v", s.Name, s.Backend, s.DependsOn)
 		for _, d := range s.Broken {
-			got.WriteString(" " + d.Summary)
+			if got.WriteString(" " + d.Summary); strings.Contains(d.Detail, "hunter2") {
+				t.Errorf("a value is quoted: %s", d.Detail)
+			}
+		}
+		if s.Unit != nil && len(s.Unit.Mocks) > 0 {
+			fmt.Fprint(&got, " mocks ", s.Unit.Mocks[0].Outputs, s.Mocked(nil))
 		}
 	}
 	if want := `
@@ -112,7 +148,9 @@ live/generated: s3://own/generated []
 live/net: s3://states/a/live/net []
 live/net/rules: s3://states/a/live/net/rules [live/net]
 live/in place: s3://states/a/live/in place [live/net/rules]
+live/leaks: local [] Terragrunt cannot read the unit
 live/many: local [] tofubot does not generate the units of a terragrunt.stack.hcl
+live/reads: s3://states/a/live/reads [live/generated live/net] mocks map[zone:true] [live/generated]
 live/typo: local [] Terragrunt cannot read the unit
 plain: s3://default/staging/plain/terraform.tfstate []
 site-b: s3://states/b/live/sites []
@@ -121,13 +159,17 @@ site-c: s3://states/c/live/sites []`; got.String() != want {
 	}
 	for file, want := range map[string]string{
 		"modules/inner/main.tf":         "live/net",
-		"modules/site/new.tf":           "site-b,site-c",
+		"modules/site/new.tf":           "live/reads,site-b,site-c",
+		"shared/deps.hcl":               "live/reads",
+		"shared/c.hcl":                  "site-c",
+		"modules/common/p.tf":           "live/reads",
+		"data/other.txt":                "live/leaks,live/net/rules,live/reads,live/typo",
 		"modules/unused/main.tf":        "",
-		"live/env.hcl":                  "live/in place,live/net,live/net/rules,live/typo,site-b,site-c",
+		"live/env.hcl":                  "live/in place,live/leaks,live/net,live/net/rules,live/reads,live/typo,site-b,site-c",
 		"live/net/rules/terragrunt.hcl": "live/net/rules",
 		"live/net/env.hcl":              "live/net,live/net/rules",
 		"live/off/terragrunt.hcl":       "",
-		"data/rules.txt":                "live/net/rules,live/typo",
+		"data/rules.txt":                "live/net/rules",
 		"README.md":                     "",
 	} {
 		if got := strings.Join(slices.Sorted(maps.Keys(set.Affected([]string{file}))), ","); got != want {

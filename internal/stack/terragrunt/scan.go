@@ -1,7 +1,7 @@
 package terragrunt
 
 import (
-	"bytes"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,17 +11,22 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
 )
 
-// scan is what the text of a Terragrunt file shows. Nothing in it is evaluated.
+// scan is what the text of a Terragrunt file shows. Only constants in it are evaluated.
 type scan struct {
-	// readsUnlisted is set if it may read files that `terragrunt find` does not list.
-	readsUnlisted    bool
-	varies, hasMocks bool
+	code string
+	// readsUnlisted is set if it may read files that `terragrunt find` does not list. reads holds their paths,
+	// with * for each part that is no constant.
+	readsUnlisted bool
+	reads         []string
+	varies        bool
 	// looksFor holds the names that find_in_parent_folders gets.
 	looksFor []string
 	// outputs holds each reference to a dependency, from its name on.
-	outputs [][]string
+	outputs      [][]string
+	dependencies map[string]dependency
 }
 
 func (u *Units) scan(file string) scan {
@@ -32,33 +37,84 @@ func (u *Units) scan(file string) scan {
 		data, _ := os.ReadFile(filepath.Join(u.root, file))
 		parsed, diagnostics := hclsyntax.ParseConfig(data, file, hcl.InitialPos)
 		if diagnostics.HasErrors() { // JSON, or a mistake that Terragrunt reports
-			return scan{readsUnlisted: true, varies: true, outputs: [][]string{nil}}
+			return scan{code: string(data), readsUnlisted: true, varies: true, outputs: [][]string{nil}}
 		}
-		s := scan{hasMocks: bytes.Contains(data, []byte("mock_outputs"))}
-		_ = hclsyntax.VisitAll(parsed.Body.(*hclsyntax.Body), s.visit)
+		s, body := scan{code: string(data), dependencies: map[string]dependency{}}, parsed.Body.(*hclsyntax.Body)
+		for _, name := range slices.Sorted(maps.Keys(body.Attributes)) {
+			s.walk(body.Attributes[name], false)
+		}
+		for _, block := range body.Blocks {
+			if s.walk(block, block.Type == "locals"); block.Type == "dependency" && len(block.Labels) == 1 {
+				s.dependencies[block.Labels[0]] = dependencyIn(block.Body)
+			}
+		}
 		return s
 	}))
 	return get.(func() scan)() // nothing else is stored
 }
 
-func (s *scan) visit(node hclsyntax.Node) hcl.Diagnostics {
-	switch node := node.(type) {
-	case *hclsyntax.Block:
-		s.readsUnlisted = s.readsUnlisted || strings.HasSuffix(node.Type, "_hook")
-	case *hclsyntax.FunctionCallExpr:
-		s.readsUnlisted = s.readsUnlisted || strings.HasPrefix(node.Name, "file") || node.Name == "templatefile" || node.Name == "run_cmd"
-		s.varies = s.varies || slices.Contains([]string{"get_env", "run_cmd"}, node.Name) || strings.HasPrefix(node.Name, "get_aws_")
-		if node.Name == "find_in_parent_folders" && len(node.Args) > 0 {
-			if name, _ := node.Args[0].Value(nil); name.Type() == cty.String && name.IsKnown() && !name.IsNull() {
-				s.looksFor = append(s.looksFor, name.AsString())
-			}
+// walk notes what a part of the file does. Terragrunt lists what its own functions read, but only in locals.
+func (s *scan) walk(part hclsyntax.Node, inLocals bool) {
+	_ = hclsyntax.VisitAll(part, func(node hclsyntax.Node) hcl.Diagnostics {
+		switch node := node.(type) {
+		case *hclsyntax.Block:
+			s.readsUnlisted = s.readsUnlisted || strings.HasSuffix(node.Type, "_hook")
+		case *hclsyntax.FunctionCallExpr:
+			s.call(node, inLocals)
+		case *hclsyntax.ScopeTraversalExpr:
+			s.refer(append([]string{node.Traversal.RootName()}, steps(node.Traversal[1:])...))
+		case *hclsyntax.RelativeTraversalExpr:
+			s.refer(steps(node.Traversal))
 		}
-	case *hclsyntax.ScopeTraversalExpr:
-		if node.Traversal.RootName() == "dependency" {
-			s.outputs = append(s.outputs, steps(node.Traversal[1:]))
+		return nil
+	})
+}
+
+// refer also knows a dependency of an exposed include, or of a file that is read.
+func (s *scan) refer(steps []string) {
+	if at := slices.Index(steps, "dependency"); at >= 0 {
+		s.outputs = append(s.outputs, steps[at+1:])
+	}
+}
+
+func (s *scan) call(call *hclsyntax.FunctionCallExpr, inLocals bool) {
+	s.varies = s.varies || slices.Contains([]string{"get_env", "run_cmd"}, call.Name) || strings.HasPrefix(call.Name, "get_aws_")
+	own := slices.Contains([]string{"read_terragrunt_config", "read_tfvars_file", "sops_decrypt_file", "mark_as_read"}, call.Name)
+	switch {
+	case len(call.Args) == 0:
+	case call.Name == "run_cmd":
+		s.readsUnlisted = true
+	case call.Name == "find_in_parent_folders" && !strings.Contains(patternOf(call.Args[0]), "*"):
+		s.looksFor = append(s.looksFor, patternOf(call.Args[0]))
+	case strings.HasPrefix(call.Name, "file") || call.Name == "templatefile" || own && !inLocals:
+		s.readsUnlisted, s.reads = true, append(s.reads, patternOf(call.Args[0]))
+	}
+}
+
+func constant(expr hclsyntax.Expression) (string, bool) {
+	value, _ := expr.Value(nil)
+	if value, err := convert.Convert(value, cty.String); err == nil && value.IsKnown() && !value.IsNull() {
+		return value.AsString(), true
+	}
+	return "", false
+}
+
+func patternOf(expr hclsyntax.Expression) (pattern string) {
+	if text, known := constant(expr); known {
+		return text
+	}
+	switch expr := expr.(type) {
+	case *hclsyntax.TemplateExpr:
+		for _, part := range expr.Parts {
+			pattern += patternOf(part)
+		}
+		return pattern
+	case *hclsyntax.FunctionCallExpr:
+		if expr.Name == "get_terragrunt_dir" || expr.Name == "get_original_terragrunt_dir" {
+			return "."
 		}
 	}
-	return nil
+	return "*"
 }
 
 func steps(traversal hcl.Traversal) (names []string) {

@@ -49,8 +49,8 @@ type extraArguments struct {
 
 func isStackFile(file string) bool { return path.Base(file) == "terragrunt.stack.hcl" }
 
-func (u *Units) unit(dir string, document []byte, err error) *stack.Unit {
-	own, item := u.configs[dir], u.listed[dir]
+func (u *Units) unit(dir string, item listed, document []byte, err error) *stack.Unit {
+	own := u.configs[dir]
 	unit := &stack.Unit{Inputs: []stack.Input{{Kind: stack.Owned, Path: dir, Why: "is one of its files"}}, Env: map[string]string{}}
 	if by := u.shared[own]; by != "" {
 		unit.NoStack = "its terragrunt.hcl is included by " + by
@@ -67,7 +67,7 @@ func (u *Units) unit(dir string, document []byte, err error) *stack.Unit {
 	}
 	u.addFiles(unit, own, item, r)
 	if err != nil {
-		unit.Broken = append(unit.Broken, stack.Problem(own, "Terragrunt cannot read the unit", err.Error()))
+		unit.Broken = append(unit.Broken, stack.Problem(own, "Terragrunt cannot read the unit", unit.WithoutValues(err.Error())))
 	}
 	// The change that breaks an include must still find the unit.
 	for above := dir; err != nil && len(item.Reading) == 0 && above != "."; {
@@ -128,52 +128,6 @@ func (u *Units) dirOf(from, configPath string) string {
 		return dir
 	}
 	return path.Dir(u.inRepository(from, configPath))
-}
-
-// addFiles adds those that Terragrunt reads for the unit, and what their text says.
-func (u *Units) addFiles(unit *stack.Unit, own string, item listed, r rendered) {
-	merged := []string{own}
-	for _, file := range item.Include {
-		merged = append(merged, u.inRepository(".", file))
-	}
-	all := slices.Clone(merged)
-	for _, file := range item.Reading {
-		all = append(all, u.inRepository(".", file))
-	}
-	slices.Sort(all)
-	var outputs [][]string
-	for _, file := range slices.DeleteFunc(slices.Compact(all), func(file string) bool { return file == "" }) {
-		s := u.scan(file)
-		unit.Inputs = append(unit.Inputs, stack.Input{Kind: stack.Exact, Path: file, Why: "is read by Terragrunt for it"})
-		if s.readsUnlisted {
-			unit.Inputs = append(unit.Inputs, stack.Input{Kind: stack.Unclaimed, Why: "may be read by " + file + ", and is no other stack's"})
-		}
-		for _, name := range s.looksFor {
-			// A nearer file of that name, once added or deleted, changes what is read.
-			for dir := path.Dir(own); dir != "."; {
-				dir = path.Dir(dir)
-				if unit.Inputs = append(unit.Inputs, stack.Input{Kind: stack.Named, Path: path.Join(dir, name), Why: "is looked for by " + file}); u.has(path.Join(dir, name)) {
-					break
-				}
-			}
-		}
-		if unit.Varies = unit.Varies || s.varies; slices.Contains(merged, file) {
-			outputs = append(outputs, s.outputs...)
-		} else if s.hasMocks {
-			unit.Mocks = append(unit.Mocks, stack.Mock{})
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(r.Dependency)) {
-		if mock := r.Dependency[name].mock(name, outputs); len(mock.Outputs) > 0 {
-			mock.Dir = u.dirOf(path.Dir(own), r.Dependency[name].Path)
-			unit.Mocks = append(unit.Mocks, mock)
-		}
-	}
-}
-
-func (u *Units) has(file string) bool {
-	_, found := slices.BinarySearch(u.files, file)
-	return found
 }
 
 func (u *Units) addSource(unit *stack.Unit, dir string, r rendered) {
