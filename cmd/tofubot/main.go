@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -26,7 +27,11 @@ func main() {
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// Nor must a log pipe that the runner has closed.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	os.Exit(exitCode(rootCommand().ExecuteContext(ctx)))
+	// It is never touched, so it takes no memory. It spares a small job a dozen garbage collections.
+	ballast := make([]byte, 16<<20)
+	code := exitCode(rootCommand().ExecuteContext(ctx))
+	runtime.KeepAlive(ballast)
+	os.Exit(code)
 }
 
 // toolExit is the tool's own exit code, which exec passes on.

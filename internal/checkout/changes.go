@@ -132,8 +132,8 @@ func (r *Reader) FormerStacks(ctx context.Context, t *Tree, commit string, chang
 // Had reports whether an earlier commit had a stack, under its name or a former one, as far as its files and settings show.
 func (r *Reader) Had(ctx context.Context, t *Tree, commit string, s *stack.Stack, formerNames []string) (bool, error) {
 	folders, err := r.foldersWithCode(ctx, commit)
-	if err != nil {
-		return false, err
+	if err != nil || s.Name == s.Dir && folders[s.Dir] {
+		return err == nil, err
 	}
 	names := append([]string{s.Name}, formerNames...)
 	settings, valid, err := r.formerSettings(ctx, t.environment, commit)

@@ -47,15 +47,16 @@ func (d *Disk) Discover(ctx context.Context, commit string, o stack.Options) (*s
 	}
 	// Listing stacks needs no tool, and the planner reports a missing one.
 	o.Probe = func(binary string) stack.Tool {
-		if tool, err := tofu.Find(ctx, tofu.Program(root, binary)); err == nil {
+		if binary != d.Binary {
+			binary = tofu.Program(root, binary)
+		}
+		if tool, err := tofu.Find(ctx, binary); err == nil {
 			return stack.Tool{Terraform: !tool.OpenTofu, Version: tool.Version}
 		}
 		return stack.Tool{Terraform: strings.Contains(path.Base(binary), "terraform")}
 	}
 	o.Binary, o.Tenv, o.Getenv = d.Binary, tofu.HasTenv(), d.Getenv
-	if tool, err := tofu.Find(ctx, d.Binary); err == nil {
-		o.Tool = stack.Tool{Terraform: !tool.OpenTofu, Version: tool.Version}
-	}
+	o.Terraform = strings.Contains(path.Base(d.Binary), "terraform")
 	if o.Units, err = d.unitsIn(ctx, root, o); err != nil {
 		return nil, err
 	}

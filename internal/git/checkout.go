@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Checkout makes the working tree a commit's, with its submodules and LFS files, and detaches HEAD.
@@ -24,16 +26,20 @@ func (r *Repo) Checkout(ctx context.Context, commit string) error {
 }
 
 func (r *Repo) move(ctx context.Context, from, to string) error {
-	changed, err := r.fields(ctx, "diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=all", from, to, "--")
+	var changed, modified []string
+	var asking errgroup.Group
+	asking.Go(func() (err error) {
+		changed, err = r.fields(ctx, "diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=all", from, to, "--")
+		return err
+	})
+	asking.Go(func() (err error) { modified, err = r.fields(ctx, "ls-files", "-z", "--modified"); return err })
+	asking.Go(func() error { _, err := r.index(ctx); return err })
+	err := asking.Wait()
+	if err == nil {
+		err = r.refuseEdits(ctx, slices.DeleteFunc(slices.Clone(modified), func(file string) bool { return !slices.Contains(changed, file) }))
+	}
 	if err != nil {
 		return err
-	}
-	modified, edited, err := r.edits(ctx)
-	if err != nil {
-		return err
-	}
-	if at := slices.IndexFunc(edited, func(file string) bool { return slices.Contains(changed, file) }); at >= 0 {
-		return fmt.Errorf("this job has edited %s, and checking out the tree to plan would undo that; run `tofubot checkout` before the step that edits it", edited[at])
 	}
 	if err := r.clearFormerSubmodules(ctx, to); err != nil {
 		return err
@@ -55,28 +61,28 @@ func (r *Repo) move(ctx context.Context, from, to string) error {
 	return err
 }
 
-// edits lists the tracked files that git takes for modified, and those of them that someone has edited.
-// The others are LFS files, or only have line ends that .gitattributes would change.
-func (r *Repo) edits(ctx context.Context) (modified, edited []string, err error) {
-	entries, err := r.fields(ctx, "ls-files", "-z", "--modified", "--stage")
-	if err != nil || len(entries) == 0 {
-		return nil, nil, err
+// refuseEdits finds one that someone has edited, among files that git takes for modified. The others are
+// submodules or LFS files, or only have line ends that .gitattributes would change.
+func (r *Repo) refuseEdits(ctx context.Context, modified []string) error {
+	if len(modified) == 0 {
+		return nil
 	}
 	large, err := r.largeFiles(ctx)
+	if err != nil {
+		return err
+	}
+	entries, err := r.index(ctx)
 	for _, entry := range entries {
 		stage, file, _ := strings.Cut(entry, "\t")
-		if strings.HasPrefix(stage, submoduleMode) {
-			continue
-		}
-		if modified = append(modified, file); slices.Contains(large, file) {
+		if strings.HasPrefix(stage, submoduleMode) || !slices.Contains(modified, file) || slices.Contains(large, file) {
 			continue
 		}
 		// One that was deleted has no hash, and is an edit too.
 		if hash, _ := r.line(ctx, "hash-object", "--no-filters", "--", file); hash != strings.Fields(stage)[1] {
-			edited = append(edited, file)
+			return fmt.Errorf("this job has edited %s, and checking out the tree to plan would undo that; run `tofubot checkout` before the step that edits it", file)
 		}
 	}
-	return modified, edited, err
+	return err
 }
 
 const noteKey = "tofubot.prepared"

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -30,8 +32,11 @@ type Listing struct {
 
 // List looks at the working tree.
 func (r *Repo) List(ctx context.Context) (l Listing, err error) {
+	l.Missing = map[string]string{}
+	var missing errgroup.Group
+	missing.Go(func() error { return r.findMissing(ctx, r, "", l.Missing) })
 	entries, err := r.fields(ctx, slices.Concat(untracked, []string{"--cached", "--modified", "-t"})...)
-	if err != nil {
+	if err = errors.Join(err, missing.Wait()); err != nil {
 		return l, err
 	}
 	l.Files = []string{}
@@ -43,8 +48,8 @@ func (r *Repo) List(ctx context.Context) (l Listing, err error) {
 	}
 	slices.Sort(l.Files)
 	slices.Sort(l.Uncommitted)
-	l.Files, l.Missing = slices.Compact(l.Files), map[string]string{}
-	return l, r.findMissing(ctx, r, "", l.Missing)
+	l.Files = slices.Compact(l.Files)
+	return l, nil
 }
 
 // findMissing adds the submodules that are not at their commits, and the LFS files that are only pointers, of r or a repository within it.
@@ -72,7 +77,7 @@ type submodule struct {
 
 // contents goes by the index, since .gitmodules may lack a submodule.
 func (r *Repo) contents(ctx context.Context) (submodules []submodule, pointers []string, err error) {
-	entries, err := r.fields(ctx, "ls-files", "-z", "--stage")
+	entries, err := r.index(ctx)
 	hasAttributes := false
 	for _, entry := range entries {
 		stage, file, _ := strings.Cut(entry, "\t")
@@ -90,6 +95,21 @@ func (r *Repo) contents(ctx context.Context) (submodules []submodule, pointers [
 		pointers, err = r.pointers(ctx)
 	}
 	return submodules, pointers, err
+}
+
+// index lists its entries. It asks git again only if the file has changed.
+func (r *Repo) index(ctx context.Context) ([]string, error) {
+	r.listing.Lock()
+	defer r.listing.Unlock()
+	data, _ := os.ReadFile(r.indexFile) // a submodule's is not known, and so is always asked for
+	if len(data) == 0 || !bytes.Equal(data, r.indexData) {
+		entries, err := r.fields(ctx, "ls-files", "-z", "--stage")
+		if err != nil {
+			return nil, err
+		}
+		r.indexData, r.indexEntries = data, entries
+	}
+	return r.indexEntries, nil
 }
 
 func (r *Repo) largeFiles(ctx context.Context) ([]string, error) {

@@ -66,9 +66,10 @@ func (r *Repo) Changed(ctx context.Context, from, to string) ([]Change, error) {
 	return changes, err
 }
 
-// Uncommitted lists the files that are not as HEAD has them, also those that git ignores.
+// Uncommitted lists the files that are not as HEAD has them, also those that git ignores. It leaves out all that an init may be writing.
 func (r *Repo) Uncommitted(ctx context.Context) ([]string, error) {
-	return r.fields(ctx, "ls-files", "-z", "--others", "--modified", "--exclude=.terraform/", "--exclude=.tofubot/")
+	return r.fields(ctx, "ls-files", "-z", "--others", "--modified", "--exclude=.terraform/", "--exclude=.tofubot*", "--exclude=*_tofubot_*",
+		"--", ":(exclude,glob)**/.terraform.lock.hcl*")
 }
 
 // Dirty reports whether the working tree differs from HEAD.

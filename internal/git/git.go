@@ -32,6 +32,11 @@ type Repo struct {
 	fetching    sync.Mutex // two fetches would fight over the shallow file
 	// known holds the full hashes of commits that the clone was seen to have, and trees what Tree has read.
 	known, trees sync.Map
+
+	listing      sync.Mutex
+	indexFile    string
+	indexData    []byte
+	indexEntries []string
 }
 
 var settings = []string{
@@ -64,15 +69,16 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, err := (&Repo{Root: dir}).line(ctx, "rev-parse", "--show-toplevel", "--path-format=absolute", "--git-path", "shallow")
+	out, err := (&Repo{Root: dir}).line(ctx, "rev-parse", "--show-toplevel", "--path-format=absolute", "--git-path", "shallow", "--git-path", "index")
 	if err != nil {
 		return nil, fmt.Errorf("%w; run tofubot in a git clone, with git 2.31 or later on the path", err)
 	}
 	root, shallowFile, _ := strings.Cut(out, "\n")
+	shallowFile, indexFile, _ := strings.Cut(shallowFile, "\n")
 	if !filepath.IsAbs(shallowFile) { // an older git echoes the option that it does not know
 		return nil, errors.New("this git is too old; install git 2.31 or later")
 	}
-	return &Repo{Root: root, shallowFile: shallowFile}, nil
+	return &Repo{Root: root, shallowFile: shallowFile, indexFile: indexFile}, nil
 }
 
 // call is one run of git.

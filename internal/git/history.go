@@ -22,18 +22,22 @@ func (r *Repo) MergeBase(ctx context.Context, a, b string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return r.mergeBase(ctx, pair[0], pair[1])
-}
-
-func (r *Repo) mergeBase(ctx context.Context, a, b string) (string, error) {
-	if err := r.deepen(ctx, a+"..."+b); err != nil {
+	bases, err := r.mergeBases(ctx, pair[0], pair[1])
+	if err != nil {
 		return "", err
 	}
-	base, err := r.line(ctx, "merge-base", a, b)
-	if saidNo(err) {
-		return "", fmt.Errorf("the commits %.8s and %.8s share no history; start the branch from its target", a, b)
+	return bases[0], nil
+}
+
+func (r *Repo) mergeBases(ctx context.Context, a, b string) ([]string, error) {
+	if err := r.deepen(ctx, a+"..."+b); err != nil {
+		return nil, err
 	}
-	return base, err
+	bases, err := r.line(ctx, "merge-base", "--all", a, b)
+	if saidNo(err) {
+		return nil, fmt.Errorf("the commits %.8s and %.8s share no history; start the branch from its target", a, b)
+	}
+	return strings.Fields(bases), err
 }
 
 // IsAncestor reports whether b is a, or descends from it. An unknown commit is related to none.

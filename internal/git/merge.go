@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"os"
+	"strings"
 )
 
 // Merge returns the commit that merges head into tip, or else the files that conflict. Where one holds
@@ -19,10 +20,11 @@ func (r *Repo) Merge(ctx context.Context, tip, head string) (merged string, conf
 		return "", nil, err
 	}
 	tip, head = pair[0], pair[1]
-	switch base, err := r.mergeBase(ctx, tip, head); {
-	case err != nil || base == tip:
+	bases, err := r.mergeBases(ctx, tip, head)
+	switch {
+	case err != nil || bases[0] == tip:
 		return head, nil, err
-	case base == head:
+	case bases[0] == head:
 		return tip, nil, nil
 	}
 	dir, err := os.MkdirTemp("", "tofubot-merge-")
@@ -30,6 +32,11 @@ func (r *Repo) Merge(ctx context.Context, tip, head string) (merged string, conf
 		return "", nil, err
 	}
 	defer os.RemoveAll(dir)
+	if len(bases) == 1 {
+		if merged = r.mergeApart(ctx, dir+"/index", bases[0], tip, head); merged != "" {
+			return merged, nil, nil
+		}
+	}
 	// With no files in it, none can look edited because .gitattributes has changed since it was committed.
 	if _, err := r.run(ctx, "worktree", "add", "--quiet", "--force", "--detach", "--no-checkout", dir, tip); err != nil {
 		return "", nil, err
@@ -45,11 +52,10 @@ func (r *Repo) Merge(ctx context.Context, tip, head string) (merged string, conf
 	for _, setting := range filters {
 		noFilters = append(noFilters, "-c", setting+"=")
 	}
-	const date = "2000-01-01T00:00:00Z"
 	if _, err := side.do(ctx, call{
 		settings: noFilters,
 		args:     []string{"merge", "--quiet", "--no-ff", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", "--no-autostash", "--message", "Merge " + head, head},
-		env:      []string{"GIT_AUTHOR_DATE=" + date, "GIT_COMMITTER_DATE=" + date},
+		env:      fixedDate,
 	}); err != nil {
 		if conflicts, _ = side.fields(ctx, "diff", "-z", "--name-only", "--diff-filter=U"); len(conflicts) == 0 {
 			return "", nil, err
@@ -58,4 +64,23 @@ func (r *Repo) Merge(ctx context.Context, tip, head string) (merged string, conf
 	}
 	merged, err = side.Head(ctx)
 	return merged, nil, err
+}
+
+var fixedDate = []string{"GIT_AUTHOR_DATE=2000-01-01T00:00:00Z", "GIT_COMMITTER_DATE=2000-01-01T00:00:00Z"}
+
+// mergeApart needs no worktree. It gives "" unless the two sides have only added and edited different files.
+func (r *Repo) mergeApart(ctx context.Context, index, base, tip, head string) (merged string) {
+	defer os.Remove(index)
+	env := append([]string{"GIT_INDEX_FILE=" + index}, fixedDate...)
+	if _, err := r.do(ctx, call{args: []string{"read-tree", "-i", "-m", "--trivial", base, tip, head}, env: env}); err != nil {
+		return ""
+	}
+	tree, err := r.do(ctx, call{args: []string{"write-tree"}, env: env})
+	if err == nil {
+		merged, _ = r.do(ctx, call{args: []string{"commit-tree", "--no-gpg-sign", "-p", tip, "-p", head, "-m", "Merge " + head, strings.TrimSpace(tree)}, env: env})
+	}
+	if merged = strings.TrimSpace(merged); merged != "" {
+		r.known.Store(merged, true)
+	}
+	return merged
 }

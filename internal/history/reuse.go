@@ -13,8 +13,12 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
-// Conditions returns what tells all that a stack's plan follows from, or nil where it cannot. files is from Reader.OnDisk.
-func (h *History) Conditions(t *checkout.Tree, l ledger.Ledger, files map[string]string) func(context.Context, *stack.Stack) []string {
+// Conditions returns what tells all that a stack's plan follows from, or nil where it cannot.
+func (h *History) Conditions(ctx context.Context, t *checkout.Tree, l ledger.Ledger, names []string) func(context.Context, *stack.Stack) []string {
+	onDisk := sync.OnceValue(func() map[string]string {
+		files, _ := h.trees.OnDisk(ctx, t, names) // what is not known is planned
+		return files
+	})
 	var versions sync.Map
 	version := func(ctx context.Context, b stack.Backend) (string, error) {
 		get, _ := versions.LoadOrStore(b.Address(), sync.OnceValues(func() (string, error) {
@@ -31,6 +35,7 @@ func (h *History) Conditions(t *checkout.Tree, l ledger.Ledger, files map[string
 		settings.Stacks = map[string]config.Stack{s.Name: settings.Stacks[s.Name]}
 		// A failed apply spends the reviews from before it, and the places of secrets decide what is hidden.
 		known, err := json.Marshal([]any{settings, e.FailedAt, l.SecretsOf(s)})
+		files := onDisk()
 		if err != nil || files[s.Name] == "" {
 			return nil
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/secret"
 )
 
 func TestScenarios(t *testing.T) {
@@ -22,7 +23,13 @@ func TestScenarios(t *testing.T) {
 			}
 			t.Run(s.name+"."+stage.name, func(t *testing.T) {
 				p := play(t, "check/"+s.name+"."+stage.name)
-				stage.verify(t, s.admin, p.inspector().Check(t.Context(), p.stacks())[0])
+				stacks := p.stacks()
+				stage.verify(t, s.admin, p.inspector().Check(t.Context(), stacks)[0])
+				// What a later push gets of the plan gives the same answer.
+				for i := range stacks {
+					stacks[i].Plan = Masked(stacks[i].Plan, secret.New(secret.Rules{}))
+				}
+				stage.verify(t, s.admin, p.inspector().Check(t.Context(), stacks)[0])
 			})
 		}
 	}
@@ -33,6 +40,23 @@ func TestStacksOfOneProjectCountTogether(t *testing.T) {
 	verifyTogether(t, p.inspector().Check(t.Context(), p.stacks()))
 	if logins, reads := p.asked("auth/tokens"), p.asked("details.json"); logins != 1 || reads != 1 {
 		t.Errorf("%d logins and %d readings of the quota", logins, reads)
+	}
+}
+
+func TestAKeptPlanHoldsNoSecret(t *testing.T) {
+	plan := func(after, marks string) []byte {
+		return Masked([]byte(`{"variables": {"v": {"value": "hunter2-a"}}, "resource_changes": [
+			{"type": "random_password", "change": {"after": {"result": "hunter2-b"}}},
+			{"type": "openstack_compute_instance_v2", "change": {"after": {"name": "web", `+after+`}, "after_sensitive": {`+marks+`}}}],
+			"configuration": {"provider_config": {"openstack": {"expressions": {"password": {"constant_value": "hunter2-c"}}}}, "root_module": {"resources": [
+				{"address": "openstack_compute_instance_v2.a", "expressions": {"admin_pass": {"constant_value": "hunter2-d"}}},
+				{"address": "local_file.a", "expressions": {"source": {"constant_value": "hunter2-e"}}}]}}}`), secret.New(secret.Rules{}, "known-secret"))
+	}
+	if kept := string(plan(`"admin_pass": "hunter2-f", "user_data": "hunter2-g"`, `"admin_pass": true`)); !strings.Contains(kept, "web") || strings.Contains(kept, "hunter2") {
+		t.Errorf("kept %q", kept)
+	}
+	if plan(`"key_pair": "x"`, `"key_pair": true`) != nil || plan(`"tags": ["a known-secret"]`, ``) != nil {
+		t.Error("a plan is kept whose secret a check may need")
 	}
 }
 

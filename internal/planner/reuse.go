@@ -2,11 +2,14 @@ package planner
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"sync"
 
 	"gitlab.com/tofubot/tofubot/internal/openstack"
 	"gitlab.com/tofubot/tofubot/internal/report"
 	"gitlab.com/tofubot/tofubot/internal/reuse"
+	"gitlab.com/tofubot/tofubot/internal/tofu"
 )
 
 // memo ties a plan to the one that an earlier push left, and to the one that it leaves.
@@ -27,7 +30,7 @@ func (p *Plan) initialiseOrReuse(ctx context.Context) []report.Diagnostic {
 	m.look = sync.OnceFunc(func() { m.slot.Look(ctx) })
 	go m.look()
 	defer m.look()
-	if errs := p.session.Ready(ctx); len(errs) > 0 || p.takeEarlier(p.session.Tool()) {
+	if errs := p.session.Ready(ctx); len(errs) > 0 || p.hasOwnLockFile() && p.takeEarlier(p.session.Tool()) {
 		return errs
 	}
 	p.progress("initialising")
@@ -40,6 +43,12 @@ func (p *Plan) initialiseOrReuse(ctx context.Context) []report.Diagnostic {
 		p.takeEarlier(m.tool)
 	}
 	return nil
+}
+
+// hasOwnLockFile is false where the job has made or changed one, which the conditions do not cover.
+func (p *Plan) hasOwnLockFile() bool {
+	_, err := os.Stat(filepath.Join(p.session.Dir, tofu.LockFile))
+	return err != nil || p.Stack.Committed(tofu.LockFile)
 }
 
 func (p *Plan) takeEarlier(tool string) bool {

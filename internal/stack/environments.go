@@ -63,7 +63,7 @@ func NamedEnvironments(dirs []string) map[string]NamedEnvironment {
 		w, rest := splitTier(parent, name)
 		switch _, found := named[dir]; {
 		case found:
-		case inWords(name) == "pre-prod", holdsEnvironments.MatchString(parent) && !common.MatchString(name) && inWords(name) != "":
+		case w != "" && inWords(name) == "pre-prod", strings.Contains(strings.ToLower(parent), "env") && holdsEnvironments.MatchString(parent) && !common.MatchString(name) && inWords(name) != "":
 			named[dir] = NamedEnvironment{inWords(name), parent + name}
 		case w == strings.ToLower(name) || len(wordsAt[rest]) > 1:
 			named[dir] = NamedEnvironment{w, parent + name}
@@ -90,6 +90,12 @@ func eachFolder(dirs []string, visit func(dir, parent, name string)) {
 // splitTier takes the usual name of an environment out of a folder's.
 func splitTier(parent, name string) (tier, rest string) {
 	name = strings.ToLower(name)
+	// Most names hold none, and a search is far quicker than the pattern.
+	if !slices.ContainsFunc(tiers, func(names []string) bool {
+		return slices.ContainsFunc(names, func(tier string) bool { return strings.Contains(name, tier) })
+	}) {
+		return "", ""
+	}
 	for _, at := range word.FindAllStringIndex(name, -1) {
 		if Tier(name[at[0]:at[1]]) >= 0 {
 			return name[at[0]:at[1]], parent + name[:at[0]] + "*" + name[at[1]:]
@@ -100,6 +106,9 @@ func splitTier(parent, name string) (tier, rest string) {
 
 // refuseOtherEnvironments keeps one job from applying envs/dev and envs/prod, until the settings say which stacks are meant.
 func (s *Set) refuseOtherEnvironments() {
+	if len(s.options.Settings.Include) > 0 {
+		return
+	}
 	var dirs []string
 	for _, stack := range s.Stacks {
 		dirs = append(dirs, stack.Dir)
@@ -108,7 +117,7 @@ func (s *Set) refuseOtherEnvironments() {
 	for _, e := range named {
 		names[e.Name] = true
 	}
-	if len(settings.Include) > 0 || len(settings.Exclude) > 0 && len(names) == 1 {
+	if len(settings.Exclude) > 0 && len(names) == 1 {
 		return
 	}
 	for _, stack := range s.Stacks {

@@ -16,7 +16,7 @@ type Options struct {
 	Config      *config.File // for the other environments; may be nil
 	Settings    config.Settings
 	Bucket      string // TOFUBOT_STATE_BUCKET
-	// Tool is the job's, and Probe asks another for what it is. Probe may be nil.
+	// Tool is the job's, as far as it is known, and Probe asks a program for what it is. Probe may be nil.
 	Tool
 	Probe func(binary string) Tool
 	// Binary is TOFUBOT_BINARY, and Tenv is set where tenv is installed.

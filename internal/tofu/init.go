@@ -76,7 +76,7 @@ func (s *Session) init(ctx context.Context) []report.Diagnostic {
 	}
 	errs := s.install(ctx, lockFile)
 	now, _ := os.ReadFile(filepath.Join(s.Dir, LockFile))
-	s.pinned = bytes.Equal(now, lockFile) && s.givenValue("init", "upgrade") != "true"
+	s.pinned = bytes.Equal(now, lockFile) && (now == nil || s.stack.Source != nil && s.stack.Committed(LockFile)) && s.givenValue("init", "upgrade") != "true"
 	return errs
 }
 

@@ -43,7 +43,7 @@ type Session struct {
 	links map[string]string
 	// newWorkspace is set while an empty local state stands in for a workspace that does not exist.
 	newWorkspace bool
-	// pinned is set if init left the lock file as it was, or needed none.
+	// pinned is set if init left a committed lock file as it was, or needed none.
 	pinned bool
 	// attached is set where the arguments and the terminal are an operator's.
 	attached bool

@@ -42,7 +42,12 @@ type ledgers struct{ *Store }
 func ledgerKey(environment string) string { return Folder(environment) + "ledger.json" }
 
 func (l ledgers) Read(ctx context.Context, environment string) (backend.Object, error) {
-	object, err := l.readState(ctx, ledgerKey(environment))
+	found, _ := l.found.LoadAndDelete(ledgerKey(environment))
+	object, read := found.(Object)
+	var err error
+	if !read {
+		object, err = l.readState(ctx, ledgerKey(environment))
+	}
 	return backend.Object{Data: object.Data, Version: object.ETag, Name: ledgerKey(environment)}, err
 }
 

@@ -42,6 +42,10 @@ func (s *Stores) ForLedger(ctx context.Context, environment, bucket string, ways
 	}
 	store := working[0].In(bucket)
 	store.others = working[1:]
+	// The search has read it, for the first that asks.
+	if at := slices.IndexFunc(looks, func(l look) bool { return l.store == working[0] }); at >= 0 {
+		store.found.Store(ledgerKey(environment), looks[at].ledger)
+	}
 	s.located.Store(id, store)
 	return store, nil
 }

@@ -25,6 +25,7 @@ type Store struct {
 	digests, digestsAt string
 	// others reach the same ledger with other stacks' settings.
 	others []*Store
+	found  sync.Map
 
 	probing sync.Mutex
 	probed  *abilities

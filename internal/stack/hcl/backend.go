@@ -52,10 +52,12 @@ func (s *scope) backend() (stack.Backend, []report.Diagnostic) {
 		b.Pass = merged(b.Pass, own)
 	}
 	b.Settings = merged(written, b.Pass)
-	unknown := slices.DeleteFunc(slices.Clone(stack.ConnectionSettings), func(name string) bool {
-		value, set := b.Settings[name]
-		return !set || !holdsUnknown(value)
-	})
+	var unknown []string
+	for _, name := range stack.ConnectionSettings {
+		if value, set := b.Settings[name]; set && holdsUnknown(value) {
+			unknown = append(unknown, name)
+		}
+	}
 	maps.DeleteFunc(b.Settings, func(_ string, value any) bool { return value == nil })
 	b.MayBeInGitLab = b.Type == "http" && (stringAt(written, "address") == "" || strings.Contains(stringAt(written, "address"), "/terraform/state/"))
 	if b.State = s.env.otherState(b, written); b.Type != s3 || len(problems) > 0 {

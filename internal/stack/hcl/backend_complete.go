@@ -34,6 +34,10 @@ var (
 
 // takes reports whether the tool knows a setting of the S3 backend.
 func (e *environment) takes(setting string) bool {
+	return e.repo.takes.get(setting+" "+e.Version, func() bool { return e.isNewEnoughFor(setting) })
+}
+
+func (e *environment) isNewEnoughFor(setting string) bool {
 	first, dated := firstVersions[setting]
 	have, err := version.NewVersion(e.Version)
 	if !dated || err != nil {
@@ -60,12 +64,15 @@ func (e *environment) known(settings map[string]any) map[string]any {
 
 // complete returns the S3 settings that a block lacks.
 func (e *environment) complete(written map[string]any) map[string]any {
-	pass := map[string]any{}
+	pass := make(map[string]any, 12)
+	present := func(name string) bool {
+		_, isWritten := written[name]
+		return isWritten || pass[name] != nil
+	}
 	offer := func(settings map[string]any) {
-		present := merged(pass, written)
 		for name, value := range settings {
-			_, has := present[name]
-			if _, hasTwin := present[twins[name]]; !has && !hasTwin && value != nil && value != "" {
+			// Of two twins in one offer, the tool is to complain.
+			if !present(name) && (!present(twins[name]) || settings[twins[name]] != nil && written[twins[name]] == nil) && value != nil && value != "" {
 				pass[name] = value
 			}
 		}

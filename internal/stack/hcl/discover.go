@@ -28,6 +28,15 @@ func Discover(root string, o stack.Options) (*stack.Set, error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.Probe != nil {
+		// The code is parsed while the tool says what it is. Its name is mostly right.
+		inParallel(len(repo.folders), func(i int) { repo.module(repo.folders[i]) })
+		if o.Tool = o.Probe(o.Binary); o.Terraform != repo.terraform {
+			if repo, err = openRepository(root, o.Files, o.Terraform); err != nil {
+				return nil, err
+			}
+		}
+	}
 	env := &environment{Options: o, repo: repo}
 	if o.Units != nil {
 		repo.folders = slices.Compact(slices.Sorted(slices.Values(slices.Concat(repo.folders, o.Units.Dirs()))))

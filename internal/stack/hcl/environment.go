@@ -21,10 +21,11 @@ type environment struct {
 	name, dir string
 	own       config.Stack
 	// env holds the stack's own variables, which Getenv has too, and unset those of the job that they lack.
-	env   map[string]string
-	unset []string
-	pin   stack.Pin
-	unit  *stack.Unit
+	env          map[string]string
+	unset        []string
+	pin          stack.Pin
+	versionPaths []string
+	unit         *stack.Unit
 	// code is the root module's folder: dir, a unit's source, or the copy that Terragrunt has made.
 	code string
 	// prepared is set once before or Terragrunt has run.
@@ -60,6 +61,7 @@ var versionFiles = []struct {
 
 // withTool chooses the stack's tool, and finds the version that it asks for.
 func (e *environment) withTool() *environment {
+	e.versionPaths = e.findVersionPaths()
 	pins := e.pins()
 	if e.own.Binary == "" && e.unit != nil && e.Binary == "" {
 		e.own.Binary = e.unit.Binary
@@ -92,27 +94,26 @@ func (e *environment) pins() (pins []stack.Pin) {
 			pins = append(pins, stack.Pin{Tool: stack.Tool{Terraform: f.terraform, Version: version}, From: f.variable, Variable: f.variable})
 		}
 	}
-	for _, file := range e.versionPaths() {
-		for _, f := range versionFiles {
-			if _, listed := slices.BinarySearch(e.repo.versionFiles, file); listed && path.Base(file) == f.name {
-				data, _ := e.repo.read(file) // one that cannot be read asks for nothing
-				data, _ = text.Decode(data)
-				if version, _, _ := strings.Cut(strings.TrimSpace(string(data)), "\n"); version != "" {
-					version = strings.TrimPrefix(strings.TrimSpace(version), "v")
-					pins = append(pins, stack.Pin{Tool: stack.Tool{Terraform: f.terraform, Version: version}, From: file, Variable: f.variable})
-				}
+	for i, file := range e.versionPaths {
+		if _, listed := slices.BinarySearch(e.repo.versionFiles, file); listed {
+			data, _ := e.repo.read(file) // one that cannot be read asks for nothing
+			data, _ = text.Decode(data)
+			if version, _, _ := strings.Cut(strings.TrimSpace(string(data)), "\n"); version != "" {
+				f, version := versionFiles[i%len(versionFiles)], strings.TrimPrefix(strings.TrimSpace(version), "v")
+				pins = append(pins, stack.Pin{Tool: stack.Tool{Terraform: f.terraform, Version: version}, From: file, Variable: f.variable})
 			}
 		}
 	}
 	return pins
 }
 
-// versionPaths lists where a version file would count: up to the nearest folder that has one.
-func (e *environment) versionPaths() (paths []string) {
+// findVersionPaths lists where a version file would count: up to the nearest folder that has one.
+func (e *environment) findVersionPaths() (paths []string) {
 	for dir, found := e.dir, false; ; dir = path.Dir(dir) {
 		for _, f := range versionFiles {
-			_, listed := slices.BinarySearch(e.repo.versionFiles, path.Join(dir, f.name))
-			paths, found = append(paths, path.Join(dir, f.name)), found || listed
+			file := strings.TrimPrefix(dir+"/"+f.name, "./")
+			_, listed := slices.BinarySearch(e.repo.versionFiles, file)
+			paths, found = append(paths, file), found || listed
 		}
 		if found || dir == "." {
 			return paths

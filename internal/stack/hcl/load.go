@@ -95,7 +95,7 @@ func (e *environment) inputs() []input {
 		const why = "matches its paths setting"
 		inputs = append(inputs, input{globbed, glob, why}, input{globbed, path.Join(glob, "**"), why})
 	}
-	for _, file := range e.versionPaths() {
+	for _, file := range e.versionPaths {
 		inputs = append(inputs, input{stack.Named, file, "chooses its tool's version"})
 	}
 	if strings.Contains(e.own.Binary, "/") && !path.IsAbs(e.own.Binary) {

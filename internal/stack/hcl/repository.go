@@ -39,6 +39,7 @@ type repository struct {
 	modules  memo[*module]
 	varFiles memo[*varFile]
 	globs    memo[[]string]
+	takes    memo[bool]
 }
 
 type memo[V any] struct{ results sync.Map }

@@ -77,7 +77,11 @@ func stringAt(settings map[string]any, name string) string {
 
 // merged returns a new map, in which later entries win.
 func merged(layers ...map[string]any) map[string]any {
-	all := map[string]any{}
+	size := 0
+	for _, layer := range layers {
+		size += len(layer)
+	}
+	all := make(map[string]any, size)
 	for _, layer := range layers {
 		maps.Copy(all, layer)
 	}
