@@ -30,6 +30,7 @@ linters:
           files:
             - "**/internal/**"
             - "!**/internal/{gitlab,job,history,publish,doctor,setup}/**"
+            - "!**/internal/backend/{managed,places}/**"
             - "!**/internal/testing/**"
             - "!$test"
           deny:

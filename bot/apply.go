@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gitlab.com/tofubot/tofubot/internal/apply"
+	"gitlab.com/tofubot/tofubot/internal/backend"
 	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/gate"
@@ -53,7 +54,7 @@ func applyMerges(ctx context.Context, b *bot) error {
 	}
 
 	file, err := b.history.States.OpenLedger(ctx, tree)
-	if errors.Is(err, history.ErrNoBucket) && len(tree.Stacks.Stacks) == 0 {
+	if errors.Is(err, backend.ErrNoPlace) && len(tree.Stacks.Stacks) == 0 {
 		b.Logf("The branch has no stacks.")
 		return nil
 	} else if err != nil {

@@ -17,7 +17,7 @@ import (
 // startPlan has an open merge request's own pipeline plan it, so that its code gets no write credentials.
 func startPlan(ctx context.Context, b *bot, tip *checkout.Tree, c history.Comment, head string) error {
 	origin, scope := c.Origin(""), c.Scope(c.Note.ID, c.Note.CreatedAt)
-	exposed, err := b.history.StatesInGitLab(ctx, tip)
+	exposed, err := b.history.ExposedStates(ctx, tip)
 	var project gitlab.Project
 	if err == nil {
 		project, err = b.GitLab.Project(ctx)

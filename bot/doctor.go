@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"time"
 
+	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/doctor"
 )
 
@@ -83,10 +84,12 @@ func Setup(ctx context.Context, o SetupOptions) error {
 
 // atTerminal runs a command that makes its own clients. Any step of it can be interrupted.
 func atTerminal(ctx context.Context, dir string, stdout, stderr io.Writer, command func(*doctor.Terminal) error) error {
-	world, disk, err := realWorld(ctx, dir, stdout, stderr)
+	world, end, err := realWorld(ctx, dir, stdout, stderr)
 	if err != nil {
 		return err
 	}
+	defer end()
+	disk := world.Files.(*checkout.Disk) // the real world has no other
 	return runIn(ctx, world, noToken, func(_ context.Context, b *bot) error {
 		return command(&doctor.Terminal{Env: b.Env, Disk: disk, Secrets: b.Secrets, Stdout: b.Stdout, Byline: b.publish.Byline("")})
 	})

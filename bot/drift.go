@@ -13,7 +13,6 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/drift"
 	"gitlab.com/tofubot/tofubot/internal/gate"
-	"gitlab.com/tofubot/tofubot/internal/history"
 	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/planner"
 	"gitlab.com/tofubot/tofubot/internal/publish"
@@ -122,7 +121,7 @@ func findCauses(ctx context.Context, b *bot, tree *checkout.Tree, plans []*plann
 	var l ledger.Ledger
 	if file, err := b.history.States.OpenLedger(ctx, tree); err == nil {
 		l = file.Ledger()
-	} else if !errors.Is(err, history.ErrNoBucket) {
+	} else if !errors.Is(err, backend.ErrNoPlace) {
 		return nil, err
 	}
 	if l.Format == 0 {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"gitlab.com/tofubot/tofubot/internal/apply"
-	"gitlab.com/tofubot/tofubot/internal/backend/s3"
+	"gitlab.com/tofubot/tofubot/internal/backend/places"
 	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/git"
@@ -59,11 +59,11 @@ const (
 // report, and masks its error.
 func run(stop context.Context, dir string, stdout, stderr io.Writer, a access, command func(context.Context, *bot) error) error {
 	ctx := context.WithoutCancel(stop)
-	world, disk, err := realWorld(ctx, dir, stdout, stderr)
+	world, end, err := realWorld(ctx, dir, stdout, stderr)
 	if err != nil {
 		return err
 	}
-	defer disk.Close()
+	defer end()
 	if a != tokensIfSet {
 		// The tool is asked for its version while the job talks to GitLab and git. The answer is kept.
 		go func() { _, _ = tofu.Find(ctx, world.Env.Binary) }()
@@ -88,7 +88,7 @@ func runIn(stop context.Context, world seam.World, a access, command func(contex
 	return errors.New(b.Secrets.Hide(err.Error()))
 }
 
-func realWorld(ctx context.Context, dir string, stdout, stderr io.Writer) (w seam.World, disk *checkout.Disk, err error) {
+func realWorld(ctx context.Context, dir string, stdout, stderr io.Writer) (w seam.World, end func(), err error) {
 	w = seam.World{Stdout: cmp.Or(stdout, io.Discard), Stderr: cmp.Or(stderr, io.Discard), Credentials: credentials, Together: together}
 	if w.Env, err = loadEnv(ctx); err != nil {
 		return w, nil, err
@@ -97,8 +97,7 @@ func realWorld(ctx context.Context, dir string, stdout, stderr io.Writer) (w sea
 	if err != nil {
 		return w, nil, err
 	}
-	stores := &s3.Stores{}
-	disk = &checkout.Disk{Repo: repo, Binary: w.Env.Binary, Getenv: os.Getenv}
+	stores, disk := places.New(w.Env), &checkout.Disk{Repo: repo, Binary: w.Env.Binary, Getenv: os.Getenv}
 	w.Env.Environment = cmp.Or(w.Env.Environment, lenientSettings(disk).Environment())
 	w.Root, w.Repo, w.Files, w.Backends, w.Artifacts, w.Vault = repo.Root, repo, disk, stores, publish.Folder(repo.Root), rescue.Folder(repo.Root)
 	w.Payload = func() ([]byte, error) { return text.ReadFile(w.Env.Payload, maxPayload) }
@@ -106,7 +105,7 @@ func realWorld(ctx context.Context, dir string, stdout, stderr io.Writer) (w sea
 		return hcl.Committed(repo.Root, files, secrets)
 	}
 	w.NewPlanner = func(ctx context.Context, t *checkout.Tree, o planner.Options) (_ apply.Planner, err error) {
-		if o.Root, o.Stores = repo.Root, stores; t.Trusted != nil && len(t.Settings.Checks) > 0 {
+		if o.Root = repo.Root; t.Trusted != nil && len(t.Settings.Checks) > 0 {
 			if o.ChecksDir, err = disk.Export(ctx, t.Trusted.Commit); err != nil {
 				return nil, err
 			}
@@ -114,7 +113,7 @@ func realWorld(ctx context.Context, dir string, stdout, stderr io.Writer) (w sea
 		return planner.New(ctx, o)
 	}
 	w.Keep = func(ctx context.Context, s *stack.Stack, all *stack.Set, o planner.Options, r keep.Request) (keep.Result, error) {
-		o.Root, o.Stores = repo.Root, stores
+		o.Root = repo.Root
 		tool, err := planner.New(ctx, o)
 		if err != nil {
 			return keep.Result{}, err
@@ -122,7 +121,10 @@ func realWorld(ctx context.Context, dir string, stdout, stderr io.Writer) (w sea
 		result, err := tool.Keep(ctx, s, all, r)
 		return result, errors.Join(err, tool.Close())
 	}
-	return w, disk, nil
+	return w, func() {
+		disk.Close()
+		stores.Close()
+	}, nil
 }
 
 func together(steps ...func() error) error {
@@ -229,7 +231,7 @@ func connect(w seam.World, a access) (own, planBot *gitlab.Client, err error) {
 func (b *bot) plannerOptions(t *checkout.Tree, o planner.Options) planner.Options {
 	rules := secret.Rules(t.Settings.Masking)
 	o.Env, o.Settings, o.Secrets, o.Log = b.Env, t.Settings, secret.New(rules, b.world.Credentials(rules)...), b.Stderr
-	o.SeveralEnvironments = len(t.File.EnvironmentsOr(b.Env.Environment)) > 1
+	o.Backends, o.SeveralEnvironments = b.world.Backends, len(t.File.EnvironmentsOr(b.Env.Environment)) > 1
 	return o
 }
 

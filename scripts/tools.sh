@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what the tests and the demo need into .tools/, without root: tofu, terragrunt and git-lfs, unless
+# Installs what the tests and the demo need into .tools/, without root: tofu, terragrunt, git-lfs and jq, unless
 # they are on the PATH, and a provider mirror. "scripts/tools.sh lint" installs golangci-lint instead, and
 # "scripts/tools.sh parity" the tools that the parity suite runs on, and its provider.
 set -euo pipefail
@@ -8,6 +8,7 @@ tofu_version=1.11.5
 lint_version=2.12.2
 lfs_version=3.7.1
 terragrunt_version=1.0.6
+jq_version=1.8.1
 parity_tools=(opentofu=1.9.1 "opentofu=$tofu_version" terraform=1.15.5)
 providers=(random=3.9.0 local=2.9.0 external=2.4.0 null=3.3.0)
 
@@ -72,6 +73,19 @@ install_lfs() {
     mv "$work/lfs/bin/git-lfs" "$tools/bin/"
   else
     GOBIN=$tools/bin go install "github.com/git-lfs/git-lfs/v3@v$lfs_version"
+  fi
+}
+
+install_jq() {
+  command -v jq >/dev/null && return
+  echo "Installing jq into .tools/bin" >&2
+  if [[ $conda ]]; then
+    from_conda jq jq
+    # It finds its libraries beside its own folder.
+    rm -rf "$tools/jq" && mv "$work/jq" "$tools/jq" && ln -sf ../jq/bin/jq "$tools/bin/jq"
+  else
+    from_release "https://github.com/jqlang/jq/releases/download/jq-$jq_version" "jq-${os/darwin/macos}-$arch" sha256sum.txt
+    install "$work/jq-${os/darwin/macos}-$arch" "$tools/bin/jq"
   fi
 }
 
@@ -146,6 +160,7 @@ case ${1-} in
   install_tofu
   install_terragrunt
   install_lfs
+  install_jq
   install_providers
   ;;
 lint) install_linter ;;

@@ -58,11 +58,10 @@ func TestAPlanSaysThatTheLedgerHasNoPlace(t *testing.T) {
 	noBucket := sandbox.Without("TOFUBOT_STATE_BUCKET")
 	s.Open(files{"README.md": "no stack yet"}).Plan(noBucket).Want(0)
 
-	s.Always(sandbox.Var("TF_HTTP_ADDRESS", startHTTPBackend(t)), sandbox.Var("TF_HTTP_USERNAME", "user"), sandbox.Var("TF_HTTP_PASSWORD", "the-http-password"))
-	mr := s.Open(files{"app/main.tf": "terraform {\n  backend \"http\" {}\n}\n" + s.Journaled("a")})
+	mr := s.Open(files{"app/main.tf": s3Backend(s.S3.Bucket, "app") + s.Journaled("a"), "db/main.tf": s3Backend("another", "db")})
 	mr.Plan(noBucket).Want(1)
 	wantText(t, mr.LastPlan(), "terraform_data.a", "no place for the ledger", "TOFUBOT_STATE_BUCKET")
-	mr.Plan().Want(0)
+	mr.Push(files{"db": sandbox.Deleted}).Plan().Want(0)
 	mr.Merge().Run().Want(0)
 	wantList(t, "created", s.Journal(), "a")
 }

@@ -175,3 +175,22 @@ func BenchmarkRatioTerragruntToRunAll(b *testing.B) {
 	reportTime(b, 1.2, compare(5, planJob(b, mr, timed, "2,000 to replace"),
 		bare(b, s, mr.Info().Source, "terragrunt", ".", nil, runAll), bare(b, s, mr.Info().Source, "terragrunt", ".", ourGOGC, runAll)))
 }
+
+func BenchmarkRatioApplyBehindAThousandLedgerCommits(b *testing.B) {
+	with := func(commits int) measure {
+		s, round := newSandbox(b, sandbox.Options{NoBucket: true, Files: files{".tofubot.yml": inGitLab}}), 0
+		s.Deploy(files{"net/main.tf": resource("a", "0")})
+		ledger, history := s.Git(s.GitLab.Repo, "show", sandbox.LedgerBranch+":staging.json"), ""
+		for i := range commits {
+			content := strings.Repeat(" ", i) + ledger
+			history += fmt.Sprintf("commit refs/heads/%s\ncommitter t <t@localhost> now\ndata 0\n%sM 100644 inline staging.json\ndata %d\n%s\n",
+				sandbox.LedgerBranch, map[int]string{0: "from refs/heads/" + sandbox.LedgerBranch + "^0\n"}[i], len(content), content)
+		}
+		s.Terminal(s.GitLab.Repo, sandbox.Stdin(history), sandbox.Shell("git fast-import --date-format=now")).Want(0)
+		return func() sandbox.Usage {
+			round++
+			return timed(reviewed(s, files{"net/main.tf": resource("a", fmt.Sprint(round))}).Merge().Start(asComponent))
+		}
+	}
+	reportTime(b, 1.1, compare(11, with(1000), with(0)))
+}

@@ -116,6 +116,14 @@ var mishaps = map[string]func(*testing.T, *sandbox.Sandbox) (m mishap, made []st
 		variables := map[string]string{"COPY": saved, "STATE": "s3://" + s.S3.Bucket + "/" + netKey}
 		return mishap{person: operator{variables: variables}, skips: "If the backend has a `dynamodb_table`"}, []string{"router"}
 	},
+	"An earlier version in GitLab": func(t *testing.T, s *sandbox.Sandbox) (mishap, []string) {
+		s.Deploy(files{".tofubot.yml": inGitLab, "net/main.tf": s.Journaled("router"), "net/size.tf": sandbox.Resource("size", "1")})
+		saved := regexp.MustCompile("http://[^`]+/versions/[0-9]+").FindString(s.Deploy(files{"net/size.tf": sandbox.Resource("size", "2")}).LastAnswer())
+		must(t, s.GitLab.PutState(netName, []byte(`{"serial": 40, "version": 4, "resources": "damaged"}`)))
+		return mishap{shell: func(lines []string) {
+			s.Terminal(s.Checkout(s.Main), asOperator(s, sandbox.Var("COPY", saved), sandbox.Shell(lines...))...).Want(0)
+		}}, []string{"router"}
+	},
 	"A damaged or deleted ledger": func(_ *testing.T, s *sandbox.Sandbox) (mishap, []string) {
 		s.Deploy(files{"net/main.tf": s.Journaled("router")})
 		pipeline := reviewed(s, files{"net/more.tf": s.Journaled("port")}).Merge()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -58,12 +57,7 @@ func (x *execution) restoreSteps(file string, errored []byte) report.Finding {
 	name := x.target.Stack.Name
 	// The lock may be the one that the failed apply could not release.
 	upload := fmt.Sprintf("TOFUBOT_ENVIRONMENT=%s tofubot exec -d %s -- state push -lock=false %s", x.Env.Environment, text.ShellWord(name), plain)
-	var content struct {
-		Encrypted string `json:"encrypted_data"`
-	}
-	// OpenTofu's "state push" cannot read a state that OpenTofu has encrypted.
-	if json.Unmarshal(errored, &content) == nil && content.Encrypted != "" {
-		upload = cmp.Or(x.guard.UploadByHand(plain), upload)
-	}
+	content, _ := backend.ParseState(errored) // the upload has said what is wrong with it
+	upload = cmp.Or(x.guard.UploadByHand(plain, content.Encrypted != ""), upload)
 	return report.Find(report.Warning, report.RestoreSteps, "stack", name).Showing(fmt.Sprintf("age --decrypt --output %s %s\n%s\nrm %[1]s", plain, file, upload))
 }

@@ -15,6 +15,8 @@ var (
 	// ErrDenied and ErrGone are a store's answers that trying again would not change.
 	ErrDenied = errors.New("access is denied")
 	ErrGone   = errors.New("there is no such bucket")
+	// ErrNoPlace is for an environment with no ledger, and nowhere to start one.
+	ErrNoPlace = errors.New("the ledger has no place, because the stacks do not all name one S3 bucket; set TOFUBOT_STATE_BUCKET")
 )
 
 // Backends opens states and the stores of ledgers.
@@ -27,7 +29,7 @@ type Backends interface {
 
 // Store keeps the ledgers of some environments.
 type Store interface {
-	// Read gives a zero Object where there is no ledger.
+	// Read gives no Data and no Version where there is no ledger.
 	Read(ctx context.Context, environment string) (Object, error)
 	// Swap stores a ledger if its version is still the given one, where "" means none, and returns the new version.
 	Swap(ctx context.Context, environment string, data []byte, version string) (string, error)
@@ -38,6 +40,8 @@ type Store interface {
 type Object struct {
 	Data          []byte
 	Version, Name string
+	// Public is set if whoever reads the code can read it.
+	Public bool
 }
 
 // State is one stack's state.
@@ -46,6 +50,8 @@ type State interface {
 	Lock(ctx context.Context) (*Lock, error)
 	// Unlock frees the state, unless another lock than id holds it by now (ErrConflict).
 	Unlock(ctx context.Context, id string) error
+	// Read gives no data while there is no state.
+	Read(ctx context.Context) ([]byte, error)
 	// Resources gives an error for a state that cannot be read, and never an empty one.
 	Resources(ctx context.Context) (Contents, error)
 	// Version changes whenever the state does. It is empty while there is none.
@@ -88,8 +94,8 @@ type Guard interface {
 	Stop()
 	// Upload stores a state that the tool could not. It gives ErrConflict if someone else has written since.
 	Upload(ctx context.Context, state []byte) error
-	// UploadByHand gives the shell commands that put a file in the state's place without the tool, if there are any.
-	UploadByHand(file string) string
+	// UploadByHand gives the shell commands that put a file in the state's place, where the tool's state push would not.
+	UploadByHand(file string, encrypted bool) string
 	// DropPlainCopies deletes the copies from before the state was encrypted, if it now is.
 	DropPlainCopies(ctx context.Context) (folder string, deleted []string, err error)
 }

@@ -14,6 +14,9 @@ func (Opaque) Lock(context.Context) (*Lock, error) { return nil, nil }
 // Unlock cannot.
 func (Opaque) Unlock(context.Context, string) error { return errors.ErrUnsupported }
 
+// Read cannot.
+func (Opaque) Read(context.Context) ([]byte, error) { return nil, errors.ErrUnsupported }
+
 // Resources cannot tell.
 func (Opaque) Resources(context.Context) (Contents, error) { return Contents{}, errors.ErrUnsupported }
 
@@ -29,10 +32,12 @@ func (o Opaque) Guard(context.Context, GuardOptions) (Guard, Precautions, error)
 func (Opaque) Stop() {}
 
 // Upload cannot.
-func (Opaque) Upload(context.Context, []byte) error { return errors.New("tofubot uploads only to S3") }
+func (Opaque) Upload(context.Context, []byte) error {
+	return errors.New("tofubot uploads only to S3 and GitLab")
+}
 
 // UploadByHand knows no way.
-func (Opaque) UploadByHand(string) string { return "" }
+func (Opaque) UploadByHand(string, bool) string { return "" }
 
 // DropPlainCopies finds none.
 func (Opaque) DropPlainCopies(context.Context) (string, []string, error) { return "", nil, nil }

@@ -67,13 +67,14 @@ type Tree struct {
 }
 
 // LedgerPlace is the branch's choice, so that a merge request cannot bring a ledger of its own.
-func (t *Tree) LedgerPlace() (stack.LedgerPlace, bool) {
+func (t *Tree) LedgerPlace() stack.LedgerPlace {
 	if t.Trusted != nil {
-		if place, ok := t.Trusted.Stacks.Bucket(); ok {
-			return place, true
+		if place, ok := t.Trusted.Stacks.LedgerPlace(); ok {
+			return place
 		}
 	}
-	return t.Stacks.Bucket()
+	place, _ := t.Stacks.LedgerPlace()
+	return place
 }
 
 // Reader reads one job's repository. It is not safe for concurrent use.
@@ -142,7 +143,7 @@ func (r *Reader) read(ctx context.Context, t *Tree) (_ *Tree, err error) {
 	if t.Branch = r.Branch(t.Settings); t.inPlace {
 		commit = ""
 	}
-	t.Stacks, err = r.Files.Discover(ctx, commit, stack.Options{Environment: t.environment, Config: t.File, Settings: t.Settings, Bucket: r.Env.StateBucket})
+	t.Stacks, err = r.Files.Discover(ctx, commit, stack.Options{Environment: t.environment, Config: t.File, Settings: t.Settings, Bucket: r.Env.StateBucket, Project: r.Env.OwnProject()})
 	return t, err
 }
 

@@ -11,6 +11,21 @@ import (
 // JobsBranch is where the pipelines of comments and schedules run. It holds none of the project's files.
 const JobsBranch = "tofubot-jobs"
 
+// LedgerBranch holds the ledgers of a project with no bucket.
+const LedgerBranch = "tofubot-ledger"
+
+// Project says where the job's own project is. Any part may be unknown.
+type Project struct{ API, ID, Path string }
+
+// OwnProject is as the variables have it.
+func (e Env) OwnProject() Project {
+	p := Project{API: strings.TrimRight(strings.TrimSpace(e.GitLabURL()), "/"), ID: e.ProjectID, Path: e.ProjectPath}
+	if p.API != "" && !strings.HasSuffix(p.API, "/api/v4") {
+		p.API += "/api/v4"
+	}
+	return p
+}
+
 // OwnCIFile holds tofubot's jobs, and ProjectCIFile includes it, unless the project's settings name another.
 const (
 	OwnCIFile     = ".gitlab/tofubot.yml"

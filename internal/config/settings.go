@@ -20,6 +20,7 @@ type Settings struct {
 	Variables        map[string]any    `yaml:"variables" by:"request" hash:"yes" help:"Input variables. They beat the var files."`
 	Files            map[string]string `yaml:"files" by:"request" hash:"yes" help:"Secret files that git ignores: a repository path, and the file-type CI variable that holds it."`
 	Workspace        string            `yaml:"workspace" by:"request" hash:"yes" help:"The workspace to select."`
+	State            string            `yaml:"state" by:"request" hash:"yes" enum:"s3,gitlab" help:"Where the stacks with no backend of their own keep their states. Default: s3."`
 	Backend          map[string]any    `yaml:"backend" by:"request" hash:"yes" help:"S3 backend settings for stacks whose own block is missing, or lacks its bucket or key."`
 	Store            string            `yaml:"store" by:"request" hash:"no" help:"A name for the service that keeps the states. Environments with different names may use the same address."`
 	Parallelism      int               `yaml:"parallelism" by:"request" hash:"no" help:"How many stacks run side by side. Default: 16."`
@@ -42,12 +43,18 @@ type Stack struct {
 	Before        []string          `yaml:"before" by:"request" hash:"yes" help:"Shell commands to run in the stack's folder before init."`
 	Binary        string            `yaml:"binary" by:"request" hash:"yes" help:"The tool: a program on the PATH, or a path from the repository's root."`
 	Backend       map[string]any    `yaml:"backend" by:"request" hash:"yes" help:"Backend settings that add to the block and beat it, as -backend-config does."`
-	StateKey      string            `yaml:"state_key" by:"request" hash:"yes" help:"The key of the stack's state, where its backend block has none. May hold {environment}."`
+	StateKey      string            `yaml:"state_key" by:"request" hash:"yes" help:"The key of the stack's state, or its name in GitLab, where its backend block has none. May hold {environment}."`
 	DependsOn     []string          `yaml:"depends_on" by:"request" hash:"no" help:"Stacks that are applied first."`
 	IndependentOf []string          `yaml:"independent_of" by:"request" hash:"no" help:"Stacks whose state it reads, and that need not be applied first."`
 	Paths         []string          `yaml:"paths" by:"request" hash:"no" help:"Globs of more files that affect the stack."`
 	Destroy       bool              `yaml:"destroy" by:"request" hash:"yes" help:"Plan the destruction of everything in the stack."`
 }
+
+// The values of Settings.State. The default is kept empty.
+const (
+	StateInS3     = "s3"
+	StateInGitLab = "gitlab"
+)
 
 // The values of Apply.When.
 const (

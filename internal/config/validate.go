@@ -51,6 +51,9 @@ func (s *Settings) normalise() {
 	if s.Workspace == "default" {
 		s.Workspace = ""
 	}
+	if s.State == StateInS3 {
+		s.State = ""
+	}
 }
 
 func (s *Settings) pathLists() [][]string {

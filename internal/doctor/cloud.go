@@ -10,7 +10,6 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/backend"
 	"gitlab.com/tofubot/tofubot/internal/backend/s3"
 	"gitlab.com/tofubot/tofubot/internal/checkout"
-	"gitlab.com/tofubot/tofubot/internal/history"
 	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/openstack"
 	"gitlab.com/tofubot/tofubot/internal/setup"
@@ -21,7 +20,12 @@ const reachS3 = "Export the environment's AWS_* variables, and see that this mac
 
 // checkState uses the credentials of whoever runs doctor, and then the key that the project gives to plans.
 func (d *doctor) checkState(ctx context.Context, c *checkout.Tree) {
-	place, _ := c.LedgerPlace()
+	d.checkStatesInGitLab(ctx, c)
+	place := c.LedgerPlace()
+	if place.OnBranch {
+		d.add(d.checkLedgerBranch(ctx, place))
+		return
+	}
 	store, err := d.readLedger(ctx, place)
 	if err != nil {
 		d.add(failure("S3", err, reachS3))
@@ -39,16 +43,20 @@ func (d *doctor) checkState(ctx context.Context, c *checkout.Tree) {
 // readLedger returns the bucket that it has read the ledger from.
 func (d *doctor) readLedger(ctx context.Context, place stack.LedgerPlace) (*s3.Store, error) {
 	if place.Bucket == "" {
-		return nil, history.ErrNoBucket
+		return nil, backend.ErrNoPlace
 	}
-	store, err := d.stores.Store(ctx, d.Env.Environment, place)
+	if err := d.openLedger(ctx, place); err != nil {
+		return nil, err
+	}
+	return d.places.S3.ForLedger(ctx, d.Env.Environment, place.Bucket, place.Ways)
+}
+
+func (d *doctor) openLedger(ctx context.Context, place stack.LedgerPlace) error {
+	store, err := d.places.Store(ctx, d.Env.Environment, place)
 	if err == nil {
 		_, err = ledger.Open(ctx, store, d.Env.Environment)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return d.stores.ForLedger(ctx, d.Env.Environment, place.Bucket, place.Ways)
+	return err
 }
 
 func (d *doctor) checkLocking(ctx context.Context, store *s3.Store) setup.Check {
@@ -72,7 +80,7 @@ func (d *doctor) checkLocking(ctx context.Context, store *s3.Store) setup.Check 
 func (d *doctor) checkStackState(ctx context.Context, s *stack.Stack) []setup.Check {
 	name := "State of " + s.Name
 	var lock *backend.Lock
-	store, err := d.stores.For(s.Backend.Bucket, s.Backend.Settings)
+	store, err := d.places.S3.For(s.Backend.Bucket, s.Backend.Settings)
 	if err == nil {
 		lock, err = store.Lock(ctx, s.Backend.Key)
 	}

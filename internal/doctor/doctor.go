@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"gitlab.com/tofubot/tofubot/internal/backend/s3"
+	"gitlab.com/tofubot/tofubot/internal/backend/places"
 	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/report"
@@ -34,6 +34,8 @@ func Check(ctx context.Context, t *Terminal, o CheckOptions) error {
 	d.checkGitLab(ctx, o, file)
 	if valid {
 		if tree, ok := d.checkStacks(ctx); ok {
+			d.places = places.New(d.Env)
+			defer d.places.Close()
 			d.checkState(ctx, tree)
 			d.checkOpenStack(ctx, tree)
 		}
@@ -45,7 +47,7 @@ type doctor struct {
 	checklist
 	// project is empty where GitLab could not be asked.
 	project setup.Project
-	stores  s3.Stores
+	places  *places.Places
 }
 
 // checklist prints checks as they are made.
@@ -134,7 +136,7 @@ func (d *doctor) checkStacks(ctx context.Context) (*checkout.Tree, bool) {
 		}
 		if s.Backend.Type == "local" && len(s.Broken) == 0 {
 			found = append(found, setup.Fail(name, "its state would be a local file, so it is never applied in CI",
-				"Set TOFUBOT_STATE_BUCKET, or give it an S3 backend."))
+				"Set TOFUBOT_STATE_BUCKET, or state: gitlab in "+config.FileName+", or give it a remote backend."))
 		}
 	}
 	if len(c.Stacks.Stacks) == 0 {

@@ -67,7 +67,7 @@ func (d *doctor) readProject(ctx context.Context, o CheckOptions) (err error) {
 	if d.gitlab, err = d.client(d.Env.Token, setup.TokenVariable); err != nil {
 		return err
 	}
-	d.project, err = d.gitlab.Admin.Settings(ctx)
+	d.project, err = d.settings(ctx)
 	d.maskStoredSecrets()
 	return err
 }

@@ -59,7 +59,8 @@ func Init(ctx context.Context, t *Terminal, o InitOptions) error {
 		t.say("Nothing to change.")
 	}
 	t.sayNotes(slices.Concat(notes, result.Notes, t.obstacles(ctx, result.Environments)))
-	if err := setup.WriteVariables(t.Stdout, result.Environments); err != nil {
+	stacks, _ := t.stacksOf(ctx, result.Environments) // the notes say why not
+	if err := setup.WriteVariables(t.Stdout, result.Environments, needsBucket(stacks)); err != nil {
 		return err
 	}
 	t.say("\nNext, create two access tokens with the scope api: %s for a Maintainer, and %s for a Reporter.\nExport them, and run tofubot setup.",
@@ -127,7 +128,9 @@ func (t *Terminal) stacks(ctx context.Context, file *config.File, environment st
 	if err != nil {
 		return nil, err
 	}
-	return t.Disk.Discover(ctx, "", stack.Options{Environment: environment, Config: file, Settings: settings, Bucket: cmp.Or(t.Env.StateBucket, "TOFUBOT_STATE_BUCKET")})
+	return t.Disk.Discover(ctx, "", stack.Options{
+		Environment: environment, Config: file, Settings: settings, Bucket: cmp.Or(t.Env.StateBucket, "TOFUBOT_STATE_BUCKET"), Project: t.Env.OwnProject(),
+	})
 }
 
 func (t *Terminal) proposeSettings(ctx context.Context, r install.Request) (content string, notes []string, err error) {
@@ -137,7 +140,7 @@ func (t *Terminal) proposeSettings(ctx context.Context, r install.Request) (cont
 	if err != nil {
 		return "", nil, err
 	}
-	repository := install.Repository{Stacks: found.Stacks, Paths: r.Paths, Read: r.Read, Included: included}
+	repository := install.Repository{Stacks: found.Stacks, Paths: r.Paths, Read: r.Read, Included: included, CIFile: r.CIFile}
 	content, notes = install.Settings(repository)
 	atlantis, err := text.Decode([]byte(r.Read(install.AtlantisFile)))
 	switch {

@@ -35,7 +35,7 @@ func Setup(ctx context.Context, t *Terminal, o SetupOptions) error {
 	if wish.Bot, wish.PlanBot, err = t.signIn(ctx, o.Server, o.Project); err != nil {
 		return err
 	}
-	project, err := t.gitlab.Admin.Settings(ctx)
+	project, err := t.settings(ctx)
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,12 @@ func Setup(ctx context.Context, t *Terminal, o SetupOptions) error {
 		return err
 	}
 	wish.Environments = deployments(file, files.Environments, project)
+	stacks, unread := t.stacksOf(ctx, files.Environments)
+	wish.States = keptByProject(stacks)
 	settings, left := project.Plan(wish)
+	if unread != nil {
+		left = append(left, setup.Warn("Stacks", "they cannot be read, so no state in GitLab is protected: "+unread.Error(), "Correct that, and run tofubot setup again."))
+	}
 	if files.UsesCopy && project.PackagesOff {
 		left = append(left, setup.PackagesOff)
 	}
@@ -61,7 +66,7 @@ func Setup(ctx context.Context, t *Terminal, o SetupOptions) error {
 		return err
 	}
 	t.sayNotes(files.Notes)
-	if err := t.advice(project, files.Environments); err != nil {
+	if err := t.advice(project, files.Environments, needsBucket(stacks)); err != nil {
 		return err
 	}
 	if len(left) > 0 {
@@ -185,8 +190,8 @@ func agreed(ctx context.Context, stdin io.Reader) bool {
 	}
 }
 
-func (t *Terminal) advice(p setup.Project, environments []string) error {
-	if err := setup.WriteVariables(t.Stdout, environments); err != nil {
+func (t *Terminal) advice(p setup.Project, environments []string, bucket bool) error {
+	if err := setup.WriteVariables(t.Stdout, environments, bucket); err != nil {
 		return err
 	}
 	t.say("\nIf your jobs log in with ID tokens, have the cloud trust this subject too, which comments and schedules have:\n  %s\n\n%s", p.Subject(), setup.OnFree)

@@ -45,6 +45,15 @@ func (t *Terminal) locate(ctx context.Context, server, project string) error {
 	return nil
 }
 
+// settings reads the project's, and learns both of its names, by which a state's address may go.
+func (t *Terminal) settings(ctx context.Context) (setup.Project, error) {
+	project, err := t.gitlab.Admin.Settings(ctx)
+	if err == nil {
+		t.Env.ProjectID, t.Env.ProjectPath = fmt.Sprint(project.ID), project.Path
+	}
+	return project, err
+}
+
 func (t *Terminal) identify(ctx context.Context, variable, token string) (*gitlab.Client, setup.Identity, error) {
 	client, err := t.client(token, variable)
 	if err != nil {

@@ -34,6 +34,9 @@ func SharedWith(others map[string]ledger.Ledger, state stack.Address) []report.R
 	for _, environment := range slices.Sorted(maps.Keys(others)) {
 		for _, e := range others[environment].Stacks {
 			if e.Key != "" && e.State() == state && e.Inputs != "" {
+				if state.Visible() {
+					e.Backend = ""
+				}
 				return []report.Refusal{report.Refuse(report.StateTaken, "environment", environment, "key", e.Key, "backend", e.Backend)}
 			}
 		}
@@ -45,7 +48,7 @@ func SharedWith(others map[string]ledger.Ledger, state stack.Address) []report.R
 func Moved(plan report.Stack, startsEmpty bool, orphans []ledger.Orphan) []report.Refusal {
 	var refusals []report.Refusal
 	for _, o := range orphans {
-		if startsEmpty && o.Unreadable == "" && o.State.Backend == "" && (o.Name == plan.Path || o.RenamedTo == plan.Path || rebuilds(plan, o.Contents.Addresses)) {
+		if startsEmpty && o.Unreadable == "" && o.State.Visible() && (o.Name == plan.Path || o.RenamedTo == plan.Path || rebuilds(plan, o.Contents.Addresses)) {
 			refusals = append(refusals, report.Refuse(report.StateMoved, "stack", plan.Path, "from", o.Name, "key", o.State.Key))
 		}
 	}

@@ -31,6 +31,10 @@ func (c Admin) Make(ctx context.Context, p setup.Project, change setup.Change) e
 		return c.addSchedule(ctx, change.Schedule)
 	case setup.ProtectJobsBranch:
 		return c.Protect(ctx, config.JobsBranch, 0)
+	case setup.ProtectLedgerBranch:
+		return c.Protect(ctx, config.LedgerBranch, Maintainer)
+	case setup.ProtectState:
+		return States(c).protect(ctx, change.Name)
 	case setup.ProtectJobsTag:
 		return add(ctx, c.session, needs(Maintainer, "protect the tag %s", config.JobsBranch), func(o options) (*api.ProtectedTag, *api.Response, error) {
 			return c.api.ProtectedTags.ProtectRepositoryTags(c.project, &api.ProtectRepositoryTagsOptions{Name: new(config.JobsBranch), CreateAccessLevel: new(api.NoPermissions)}, o...)
@@ -82,7 +86,7 @@ func (c Admin) Protect(ctx context.Context, branch string, push int) error {
 		return c.api.ProtectedBranches.ProtectRepositoryBranches(c.project, &api.ProtectRepositoryBranchesOptions{
 			Name: &branch, PushAccessLevel: new(api.AccessLevelValue(push)), MergeAccessLevel: new(api.MaintainerPermissions),
 		}, o...)
-	}, c.protections, func(stored setup.Protection) bool { return stored.Name == branch })
+	}, c.Protections, func(stored setup.Protection) bool { return stored.Name == branch })
 }
 
 func (c Admin) setVariable(ctx context.Context, v setup.Variable, exists bool) error {

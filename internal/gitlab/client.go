@@ -24,8 +24,10 @@ type Options struct {
 	URL       string // the server, or its API
 	Token     string
 	TokenName string // the variable that holds Token, for messages
-	Project   string // an id or a path
-	CAFile    string // certificates to trust besides the system's
+	// Username has Token sent as a password, as the tool sends it. Only the calls about states take that.
+	Username string
+	Project  string // an id or a path
+	CAFile   string // certificates to trust besides the system's
 	// Transport takes the place of the network.
 	Transport http.RoundTripper
 
@@ -42,6 +44,7 @@ type Client struct {
 	Admin     Admin
 	Files     Files
 	Proposals Proposals
+	States    States
 }
 
 // session is what all the parts of a client share.
@@ -86,6 +89,9 @@ func New(o Options) (*Client, error) {
 			return nil, err
 		}
 	}
+	if o.Username != "" {
+		transport = basicAuth{transport, o.Username, o.Token}
+	}
 	c.api, err = api.NewClient(o.Token,
 		api.WithBaseURL(server.String()),
 		api.WithUserAgent("tofubot"),
@@ -97,9 +103,21 @@ func New(o Options) (*Client, error) {
 			// A redirect would carry the token to any host, and turn a POST into a GET that succeeds.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}))
-	client := &Client{session: c, Comments: Comments{c}, Issues: Issues{c}, CI: CI{c}, Admin: Admin{c}, Files: Files{c}}
+	client := &Client{session: c, Comments: Comments{c}, Issues: Issues{c}, CI: CI{c}, Admin: Admin{c}, Files: Files{c}, States: States{c}}
 	client.Proposals = Proposals{client}
 	return client, err
+}
+
+type basicAuth struct {
+	next               http.RoundTripper
+	username, password string
+}
+
+func (b basicAuth) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Del(api.AccessTokenHeaderName)
+	r.SetBasicAuth(b.username, b.password)
+	return b.next.RoundTrip(r)
 }
 
 func trusting(caFile string) (*http.Transport, error) {

@@ -2,6 +2,7 @@ package gitlab
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -55,7 +56,15 @@ func (c Admin) Settings(ctx context.Context) (setup.Project, error) {
 	}
 	var reads errgroup.Group
 	reads.Go(func() (err error) { p.ProtectedTags, err = c.protectedTags(ctx); return err })
-	reads.Go(func() (err error) { p.Protections, err = c.protections(ctx); return err })
+	reads.Go(func() (err error) { p.Protections, err = c.Protections(ctx); return err })
+	reads.Go(func() (err error) { p.StateRules, err = States(c).Rules(ctx); return err })
+	reads.Go(func() (err error) {
+		ledger, err := c.Branch(ctx, config.LedgerBranch)
+		if p.HasLedgerBranch = ledger.Commit != ""; errors.Is(err, ErrNotFound) {
+			return nil
+		}
+		return err
+	})
 	reads.Go(func() (err error) { p.Variables, err = c.variables(ctx); return err })
 	reads.Go(func() (err error) { p.Triggers, err = c.triggers(ctx); return err })
 	reads.Go(func() (err error) { p.Hooks, err = c.hooks(ctx); return err })
@@ -71,7 +80,8 @@ func (c Admin) version(ctx context.Context) (string, error) {
 	return value(server).Version, err
 }
 
-func (c Admin) protections(ctx context.Context) ([]setup.Protection, error) {
+// Protections lists the rules for branches.
+func (c Admin) Protections(ctx context.Context) ([]setup.Protection, error) {
 	found, err := list(ctx, c.session, needs(Maintainer, "list the protected branches"), func(o options) ([]*api.ProtectedBranch, *api.Response, error) {
 		return c.api.ProtectedBranches.ListProtectedBranches(c.project, nil, o...)
 	})

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"gitlab.com/tofubot/tofubot/internal/backend"
 	"gitlab.com/tofubot/tofubot/internal/checkout"
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/gate"
@@ -43,7 +44,7 @@ func (h *History) Change(ctx context.Context, t *checkout.Tree, mergeRequest int
 	}
 	if mergeRequest != 0 {
 		switch c.Ledger, err = h.States.LedgerForPlans(ctx, t); {
-		case errors.Is(err, ErrNoBucket):
+		case errors.Is(err, backend.ErrNoPlace):
 			c.LedgerFindings = []report.Finding{report.Refuse(report.LedgerHasNoPlace)}
 		case err != nil: // the job that applies has another key
 			c.LedgerFindings = []report.Finding{report.Find(report.Warning, report.LedgerUnread).Showing(h.job.Secrets.Hide(err.Error()))}

@@ -98,17 +98,26 @@ func (h *History) AsIfMerged(ctx context.Context, iid int64, head string) (ledge
 	return ledger.Merge{MergeRequest: iid, Head: head, MergedAt: h.job.Now().Add(time.Minute), Records: t.Records(h.job.Env.Environment)}, nil
 }
 
-// StatesInGitLab names the stacks, of any environment, whose state a Maintainer's job token may be able to write.
-func (h *History) StatesInGitLab(ctx context.Context, t *checkout.Tree) (names []string, err error) {
+// ExposedStates names the stacks, of any environment, whose state a Maintainer's job token may be able to write from a merge request.
+func (h *History) ExposedStates(ctx context.Context, t *checkout.Tree) (names []string, err error) {
+	var all []*stack.Stack
 	for _, environment := range t.File.EnvironmentsOr(h.job.Env.Environment) {
 		view, err := h.trees.As(ctx, t, environment)
 		if err != nil {
 			return nil, err
 		}
-		for _, s := range view.Stacks.Stacks {
-			if s.Backend.MayBeInGitLab && !slices.Contains(names, s.Name) {
-				names = append(names, s.Name)
-			}
+		all = append(all, view.Stacks.Stacks...)
+	}
+	if all = slices.DeleteFunc(all, func(s *stack.Stack) bool { return !s.Backend.MayBeInGitLab }); len(all) == 0 {
+		return nil, nil
+	}
+	rules, err := h.job.GitLab.States.Rules(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range all {
+		if at := s.Backend.InGitLab; (at.Project != "" || !rules.Protects(at.Key)) && !slices.Contains(names, s.Name) {
+			names = append(names, s.Name)
 		}
 	}
 	return names, nil

@@ -14,9 +14,6 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
-// ErrNoBucket is the error for an environment whose ledger has no place.
-var ErrNoBucket = errors.New("the ledger has no place, because the stacks do not all name one S3 bucket; set TOFUBOT_STATE_BUCKET")
-
 // States reads the ledgers, and the states that stacks have left behind.
 type States struct {
 	Job      *job.Job
@@ -25,11 +22,7 @@ type States struct {
 }
 
 func (s *States) store(ctx context.Context, t *checkout.Tree) (backend.Store, error) {
-	place, ok := t.LedgerPlace()
-	if !ok {
-		return nil, ErrNoBucket
-	}
-	return s.Backends.Store(ctx, s.Job.Env.Environment, place)
+	return s.Backends.Store(ctx, s.Job.Env.Environment, t.LedgerPlace())
 }
 
 // OpenLedger reads the environment's, with the names that the stacks have on the branch.
@@ -50,7 +43,7 @@ func (s *States) LedgerForPlans(ctx context.Context, t *checkout.Tree) (ledger.L
 		file.Follow(t.Stacks.Stacks)
 		return file.Ledger(), nil
 	}
-	if !errors.Is(err, ErrNoBucket) {
+	if !errors.Is(err, backend.ErrNoPlace) {
 		s.Job.Logf("Holds, and the places of old secrets, are not known: %v", err)
 	}
 	return ledger.Ledger{}, err
@@ -80,20 +73,21 @@ func (s *States) OtherLedgers(ctx context.Context, t *checkout.Tree) (map[string
 
 // Of opens the state that a stack's last apply worked on. The tree need not have the stack.
 func (s *States) Of(ctx context.Context, t *checkout.Tree, name string, e ledger.Entry) (backend.State, error) {
-	if current := t.Stacks.Get(name); current != nil && current.Backend.Key != "" && e.Backend == "" {
+	if current := t.Stacks.Get(name); current != nil && (e.Key == "" || e.State() == current.Backend.Address()) {
+		return s.Backends.State(current.Backend)
+	} else if current != nil && current.Backend.Key != "" && e.Backend == "" {
 		b := current.Backend
-		b.Bucket, b.Key = cmp.Or(e.Bucket, b.Bucket), cmp.Or(e.Key, b.Key)
+		b.Bucket, b.Key = e.Bucket, e.Key
 		return s.Backends.State(b)
 	}
 	return s.former(ctx, t, e.State())
 }
 
 func (s *States) former(ctx context.Context, t *checkout.Tree, at stack.Address) (backend.State, error) {
-	if at.Bucket == "" {
+	if !at.Visible() {
 		return backend.Opaque{}, nil
 	}
-	place, _ := t.LedgerPlace()
-	return s.Backends.Former(ctx, s.Job.Env.Environment, place, at)
+	return s.Backends.Former(ctx, s.Job.Env.Environment, t.LedgerPlace(), at)
 }
 
 // Orphans returns those of the entries' states that hold resources, and that no stack of the tree uses.
@@ -110,7 +104,7 @@ func (s *States) Orphans(ctx context.Context, t *checkout.Tree, entries map[stri
 		}
 		o := ledger.Orphan{Name: name, State: e.State(), Commit: e.Commit, Unmerged: e.Hold.MergeRequest}
 		// Only the tool can look into another backend. A stack that is still there may have had its state migrated.
-		if e.Backend != "" {
+		if !o.State.Visible() {
 			if current == nil && !e.Empty {
 				found = append(found, o)
 			}

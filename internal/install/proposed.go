@@ -22,6 +22,7 @@ type Repository struct {
 	Read   func(path string) string
 	// Included are the environments that have jobs already.
 	Included []string
+	CIFile   string
 }
 
 func (r Repository) stackIn(dir string) *stack.Stack {

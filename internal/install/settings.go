@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
@@ -30,7 +31,14 @@ func (r Repository) propose() (root *yaml.Node, notes []string) {
 	dirs, excluded := dirsOf(r.Stacks), []string(nil)
 	if len(r.Included) == 0 { // otherwise all have been applied
 		dirs, excluded, notes = leaveOut(r.Stacks)
-		all, unused := r.withBackendFiles(dirs)
+		all, unused := r.withGitLabStates(dirs)
+		if len(all) > 0 {
+			set(root, scalar("state"), name(config.StateInGitLab))
+		} else {
+			var more []string
+			all, more = r.withBackendFiles(dirs)
+			unused = append(unused, more...)
+		}
 		if notes = append(notes, unused...); len(all) > 0 {
 			return root, append(notes, r.write(root, all)...)
 		}

@@ -23,7 +23,7 @@ func backend(dir, settings string) string {
 func proposal(t *testing.T, files string) (settings, notes, stacks string) {
 	t.Helper()
 	root, archive := t.TempDir(), txtar.Parse([]byte(files))
-	r := Repository{Read: func(name string) string {
+	r := Repository{CIFile: RootFile, Read: func(name string) string {
 		data, _ := os.ReadFile(filepath.Join(root, name))
 		return string(data)
 	}}

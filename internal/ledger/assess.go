@@ -95,7 +95,7 @@ type Orphan struct {
 
 // Warning tells of the resources that the stack leaves behind.
 func (o Orphan) Warning() report.Finding {
-	if o.State.Backend != "" {
+	if !o.State.Visible() {
 		return report.Find(report.Warning, report.StackRemoved, "stack", o.Name, "backend", o.State.Backend)
 	} else if o.Unreadable != "" {
 		return report.Find(report.Warning, report.StateOutOfReach, "stack", o.Name).Showing(o.Unreadable)

@@ -120,7 +120,9 @@ func (f *File) write(ctx context.Context, transition func(*Ledger) error) error 
 	if err := transition(&draft); err != nil {
 		return err
 	}
-	draft.Format = report.Format
+	if draft.Format = report.Format; f.stored.Public {
+		draft.withhold()
+	}
 	data, err := json.MarshalIndent(draft, "", " ")
 	if err != nil || bytes.Equal(data, f.stored.Data) {
 		return err

@@ -28,8 +28,9 @@ type Ledger struct {
 
 // Entry is what the ledger knows of one stack.
 type Entry struct {
-	// Backend is the state's, unless that is S3. Key is then a hash of its settings.
+	// Backend is the state's, unless that is S3. Key is then its name in GitLab, or a hash of its settings.
 	Backend string `json:"backend,omitempty"`
+	Project string `json:"project,omitempty"`
 	Bucket  string `json:"bucket,omitempty"`
 	Key     string `json:"key,omitempty"`
 	// FormerNames are those that the stack has had since Commit.
@@ -143,12 +144,12 @@ func (e Entry) Unfinished() bool { return e.Attempt.Status == report.Started || 
 
 // State is where the stack's state was last seen. It is zero if the code did not tell.
 func (e Entry) State() stack.Address {
-	return stack.Address{Backend: e.Backend, Bucket: e.Bucket, Key: e.Key}
+	return stack.Address{Backend: e.Backend, Project: e.Project, Bucket: e.Bucket, Key: e.Key}
 }
 
 // At returns the entry with another state.
 func (e Entry) At(state stack.Address) Entry {
-	e.Backend, e.Bucket, e.Key = state.Backend, state.Bucket, state.Key
+	e.Backend, e.Project, e.Bucket, e.Key = state.Backend, state.Project, state.Bucket, state.Key
 	return e
 }
 

@@ -293,6 +293,23 @@ func (l *Ledger) queue(w Work, o report.Outcome) {
 	l.Outbox = append(l.Outbox, Message{Origin: w.Origin, Threads: w.Threads, Outcome: o})
 }
 
+// withhold takes out of the outbox what only an issue is to show, since that may be confidential. How the apply ended stays, and how to mend its state.
+func (l *Ledger) withhold() {
+	for i, m := range l.Outbox {
+		o := m.Outcome
+		if !thread.OnlyIssues(m.Threads) || o.Has(report.DetailsWithheld) {
+			continue
+		}
+		findings := slices.DeleteFunc(slices.Clone(o.Findings), func(f report.Finding) bool {
+			return !slices.Contains([]report.Kind{report.StateRescued, report.StateStranded, report.RestoreSteps, report.ToolDied, report.LockLeft}, f.Kind)
+		})
+		l.Outbox[i].Outcome = report.Outcome{
+			ID: o.ID, Status: o.Status, Plan: report.Stack{Path: o.Plan.Path}, StateCopy: o.StateCopy, JobURL: o.JobURL,
+			Findings: append(findings, report.Find(report.Note, report.DetailsWithheld)),
+		}
+	}
+}
+
 // Stuck reports whether the last job left the stack undone, which also stops those that depend on it.
 func (e Entry) Stuck(tip string) bool {
 	return e.Attempt.Status == report.Failed || e.Attempt.Status == report.Waiting && e.Commit != tip

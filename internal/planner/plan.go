@@ -61,6 +61,12 @@ func (p *Plan) open(ctx context.Context) []report.Diagnostic {
 		return errorDiagnostics(ctx.Err())
 	}
 	var err error
+	// The tool would take a project that it cannot see for an empty state.
+	if p.Stack.Backend.InGitLab.Key != "" {
+		if _, err = p.readState(ctx, p.Stack.Backend); err != nil {
+			return errorDiagnostics(err)
+		}
+	}
 	if p.session, err = p.planner.runner.Open(p.Stack); err != nil || len(p.Stack.Before) == 0 {
 		return errorDiagnostics(err)
 	}
@@ -239,8 +245,8 @@ func (p *Plan) stateFindings() (findings []report.Finding) {
 		findings = append(findings, report.Find(report.Note, report.LocalState))
 	case p.Report.Planned() && p.StartsEmpty && counts.Create > 0:
 		noState := report.Find(report.Note, report.NoState)
-		if backend.Key != "" {
-			noState.Items = []string{"s3://" + backend.Bucket + "/" + backend.Key}
+		if at := backend.Address(); at.Visible() {
+			noState.Items = []string{at.String()}
 		}
 		findings = append(findings, noState)
 	}

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"gitlab.com/tofubot/tofubot/internal/backend/s3"
+	"gitlab.com/tofubot/tofubot/internal/backend"
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/memory"
@@ -37,8 +37,8 @@ type Options struct {
 	Log     io.Writer
 	// Drift marks more noise, looks for drift in OpenStack, and runs no checks.
 	Drift bool
-	// Stores reach the states that stacks read.
-	Stores *s3.Stores
+	// Backends reach the stacks' states, and those that they read. It may be nil.
+	Backends backend.Backends
 	// Ledger returns the ledger as it stands. Default: an empty one.
 	Ledger func() ledger.Ledger
 	// Applies is set in a job that may apply, whose plans say where their states hold secrets.

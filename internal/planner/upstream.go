@@ -7,7 +7,7 @@ import (
 	"os"
 	"slices"
 
-	"gitlab.com/tofubot/tofubot/internal/backend/s3"
+	"gitlab.com/tofubot/tofubot/internal/backend"
 	"gitlab.com/tofubot/tofubot/internal/change"
 	"gitlab.com/tofubot/tofubot/internal/secret"
 	"gitlab.com/tofubot/tofubot/internal/stack"
@@ -16,8 +16,8 @@ import (
 // upstream tells which outputs of another state are sensitive: from that state if it can be read, and
 // else from the code of the stack that owns it.
 func (p *Plan) upstream(ctx context.Context) change.Upstream {
-	return func(backend string, config map[string]any, workspace string) (sensitive []string, places secret.Places, known bool) {
-		remote := stack.RemoteState{Backend: backend, Config: config, Workspace: workspace}
+	return func(kind string, config map[string]any, workspace string) (sensitive []string, places secret.Places, known bool) {
+		remote := stack.RemoteState{Backend: kind, Config: config, Workspace: workspace}
 		owner := p.Stack.OwnerOf(p.Stack.Locate(remote))
 		p.readsUnforeseen = p.readsUnforeseen || !slices.Contains(p.Stack.Reads, p.Stack.Locate(remote))
 		if owner != nil {
@@ -41,23 +41,29 @@ func (p *Plan) learnUpstream(ctx context.Context) {
 
 func (p *Plan) sensitiveOutputs(ctx context.Context, remote stack.RemoteState) (map[string]any, error) {
 	at := p.Stack.Locate(remote)
-	switch {
-	case at.File != "":
-		data, err := os.ReadFile(at.File)
-		if err != nil {
-			return nil, err
-		}
-		return s3.SensitiveOutputs(data)
-	case at.Bucket == "" || p.planner.options.Stores == nil:
+	var data []byte
+	err := errors.ErrUnsupported
+	if at.File != "" {
+		data, err = os.ReadFile(at.File)
+	} else if at.Visible() {
+		settings := map[string]any{}
+		maps.Copy(settings, p.Stack.ReadWith[at])
+		maps.Copy(settings, remote.Config)
+		data, err = p.readState(ctx, stack.BackendAt(at, settings))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return backend.SensitiveOutputs(data)
+}
+
+func (p *Plan) readState(ctx context.Context, b stack.Backend) ([]byte, error) {
+	if p.planner.options.Backends == nil {
 		return nil, errors.ErrUnsupported
 	}
-	store, err := p.planner.options.Stores.For(at.Bucket, remote.Config)
+	state, err := p.planner.options.Backends.State(b)
 	if err != nil {
 		return nil, err
 	}
-	object, err := store.Read(ctx, at.Key)
-	if err != nil {
-		return nil, err
-	}
-	return s3.SensitiveOutputs(object.Data)
+	return state.Read(ctx)
 }

@@ -1,7 +1,8 @@
 package report
 
-// Findings of a plan job about the ledger. Their wording is in templates/ledger.md.tmpl.
+// Findings about the ledger. Their wording is in templates/ledger.md.tmpl.
 const (
 	LedgerHasNoPlace Kind = "ledger-has-no-place"
+	DetailsWithheld  Kind = "details-withheld"
 	LedgerUnread     Kind = "ledger-unread"
 )

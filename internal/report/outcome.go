@@ -29,7 +29,7 @@ type Outcome struct {
 	Execution
 	// Remainder is what is left to do after a failed apply.
 	Remainder *Stack `json:"remainder,omitempty"`
-	// StateCopy is the s3:// address of the state as it was before.
+	// StateCopy is the address of the state as it was before.
 	StateCopy string `json:"state_copy,omitempty"`
 	// JobURL is the job that did the work, which may be an earlier one than the job that reports it.
 	JobURL string `json:"job_url,omitempty"`

@@ -3,15 +3,18 @@ package setup
 import (
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 )
 
 // WriteVariables prints the cloud variables that the project's owner has to add.
-func WriteVariables(w io.Writer, environments []string) error {
+func WriteVariables(w io.Writer, environments []string, bucket bool) error {
 	fmt.Fprint(w, "\nAdd these variables under Settings > CI/CD > Variables:\n\n")
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	row := func(scope, protected, names, value string) {
-		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", scope, protected, names, value)
+		if bucket || !strings.HasPrefix(names, "AWS_") && !strings.HasSuffix(names, "_BUCKET") {
+			fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", scope, protected, names, value)
+		}
 	}
 	const (
 		s3Key     = "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY"

@@ -16,6 +16,8 @@ type Wish struct {
 	Cron, Timezone string // of the drift schedule; empty keeps an existing one's
 	NoDrift        bool
 	Poll           bool // look for commands on a schedule, in place of the webhook
+	// States names those that the project's GitLab keeps.
+	States []string
 	// RescuePassphrase is for the environments that have none yet.
 	RescuePassphrase string
 }
@@ -117,7 +119,8 @@ func (p Project) Plan(w Wish) (changes []Change, left []Check) {
 		left = append(left, Warn("Token variables", v.String()+" is hidden, so setup cannot tell when it is out of date",
 			"After rotating the token, edit it "+inVariables+"."))
 	}
-	changes = append(changes, p.planJobsBranch(w.Bot)...)
+	changes = slices.Concat(changes, p.planJobsBranch(w.Bot), p.planLedgerBranch(), p.planStates(w.States))
+	left = slices.Concat(left, p.ledgerObstacles(), p.stateObstacles(w.States))
 	// Until then their calls would fail, and GitLab turns off a webhook whose calls do.
 	jobs := p.checkJobs()
 	jobs.Fix = strings.ReplaceAll(jobs.Fix, "tofubot setup", w.command())

@@ -41,6 +41,9 @@ type Project struct {
 	ForkPipelines          bool   // a fork's pipeline may run here
 	IssuesOff, PackagesOff bool
 
+	HasLedgerBranch bool
+
+	StateRules    StateRules
 	Jobs          Jobs
 	Protections   []Protection
 	ProtectedTags []string

@@ -67,6 +67,7 @@ func TestAWebhookThatWasChangedIsFoundAndReplaced(t *testing.T) {
 	} {
 		p := Project{ID: 1, DefaultBranch: "main", VariablesRole: NoOneAllowed, Triggers: []Trigger{{ID: 3, Owner: 7, Description: TriggerName}}}
 		p.Hooks, p.ProtectedTags, p.Protections = []Hook{p.NewHook(3)}, []string{"tofubot-jobs"}, []Protection{{Name: "tofubot-jobs", Roles: []int{maintainer}}}
+		p.Protections = append(p.Protections, Protection{Name: "tofubot-ledger", Roles: []int{maintainer}, Push: true})
 		p.Jobs = Jobs{Included: true, Merged: "tofubot:a:command: {rules: [{if: $CI_COMMIT_BRANCH == 'tofubot-jobs'}]}"}
 		spoil(&p)
 		if c := p.CheckComments(bot)[0]; c.Status != Failed || !strings.Contains(c.Detail, want) {

@@ -6,37 +6,54 @@ import "strings"
 type Backend struct {
 	// Type is "s3", "local", "cloud" or any other backend's name.
 	Type string
-	// Add is set where the code has no backend block, and needs an override with an empty s3 one.
+	// Add is set where the code has no backend block, and needs an override with an empty one.
 	Add    bool
 	Bucket string
 	Key    string // of the object, with the workspace's prefix
 	// State names the state of any other remote backend, where the code tells.
 	State string
-	// MayBeInGitLab is set for an http backend whose address is GitLab's own, or is not in the code.
+	// InGitLab is where the job's own GitLab keeps the state, if it does.
+	InGitLab Address
+	// MayBeInGitLab is set for an http backend whose address looks like GitLab's, or is not in the code.
 	MayBeInGitLab bool
 	// Pass holds the settings that the block lacks, and the stack's own, for -backend-config.
 	Pass map[string]any
 	// Settings holds the known settings of the block and of the job's -backend-config, and Pass.
 	Settings map[string]any
-	Locks    bool // use_lockfile
+	Locks    bool // with a lock that tofubot can see
 	// CannotLock is set where the state has no lock, and the tool is too old for use_lockfile.
 	CannotLock bool
 }
 
-// LocksElsewhere reports whether the state's lock, if it has one, is not an object beside it in S3.
-func (b Backend) LocksElsewhere() bool { return b.Type != "s3" || b.Settings["dynamodb_table"] != nil }
+// BackendAt is the backend of a state in S3 or in GitLab that is reached with these settings.
+func BackendAt(at Address, settings map[string]any) Backend {
+	switch {
+	case at.Backend == GitLab:
+		return Backend{Type: "http", InGitLab: at, Settings: settings}
+	case at.Bucket == "":
+		return Backend{Type: at.Backend}
+	}
+	return Backend{Type: "s3", Bucket: at.Bucket, Key: at.Key, Settings: settings}
+}
+
+// LocksElsewhere reports whether the state's lock, if it has one, is neither GitLab's nor an object beside it in S3.
+func (b Backend) LocksElsewhere() bool {
+	return b.Type != "s3" && b.InGitLab.Key == "" || b.Settings["dynamodb_table"] != nil
+}
 
 // Address is zero where the state is a local file, or cannot be told.
 func (b Backend) Address() Address {
-	if b.State != "" {
+	if b.InGitLab.Key != "" {
+		return b.InGitLab
+	} else if b.State != "" {
 		return Address{Backend: b.Type, Key: b.State}
 	}
 	return Address{Bucket: b.Bucket, Key: b.Key}
 }
 
 func (b Backend) String() string {
-	if b.Bucket != "" {
-		return b.Address().String()
+	if at := b.Address(); at.Visible() {
+		return at.String()
 	}
 	return b.Type
 }

@@ -9,13 +9,15 @@ import (
 
 // LedgerPlace is the ledger's bucket, and each different set of settings that may reach it.
 type LedgerPlace struct {
-	Bucket string
+	// OnBranch is set where there is no bucket, and a ledger may be started on the branch.
+	OnBranch bool
+	Bucket   string
 	// Ways has first those that most stacks use. No stack's name has a say in the order.
 	Ways []map[string]any
 }
 
-// Bucket returns the ledger's place: Options.Bucket, or else the one bucket that all S3 stacks name.
-func (s *Set) Bucket() (LedgerPlace, bool) {
+// LedgerPlace is Options.Bucket, or else the one bucket that all S3 stacks name, or else the branch.
+func (s *Set) LedgerPlace() (LedgerPlace, bool) {
 	var all []map[string]any
 	byBucket := map[string][]map[string]any{}
 	named := ""
@@ -27,7 +29,9 @@ func (s *Set) Bucket() (LedgerPlace, bool) {
 	configured := s.Defaults
 	bucket := cmp.Or(s.options.Bucket, named, textAt(configured, "bucket"))
 	switch {
-	case bucket == "" || s.options.Bucket == "" && len(byBucket) > 1:
+	case bucket == "":
+		return LedgerPlace{OnBranch: s.needsNoBucket()}, s.needsNoBucket()
+	case s.options.Bucket == "" && len(byBucket) > 1:
 		return LedgerPlace{}, false
 	case byBucket[bucket] != nil:
 		all = byBucket[bucket]
@@ -35,6 +39,15 @@ func (s *Set) Bucket() (LedgerPlace, bool) {
 		all = []map[string]any{configured}
 	}
 	return LedgerPlace{Bucket: bucket, Ways: distinctWays(all)}, true
+}
+
+// needsNoBucket is false while a mistake or a missing variable may be all that hides the bucket of an existing ledger.
+func (s *Set) needsNoBucket() bool {
+	return slices.ContainsFunc(s.Stacks, func(stack *Stack) bool { return stack.Backend.Type != "local" }) &&
+		!slices.ContainsFunc(s.Stacks, func(stack *Stack) bool {
+			b := stack.Backend
+			return b.Type == "s3" || b.Type == "local" && len(stack.Broken) > 0
+		})
 }
 
 func distinctWays(backends []map[string]any) []map[string]any {

@@ -16,6 +16,7 @@ type Options struct {
 	Config      *config.File // for the other environments; may be nil
 	Settings    config.Settings
 	Bucket      string // TOFUBOT_STATE_BUCKET
+	Project     config.Project
 	// Tool is the job's, as far as it is known, and Probe asks a program for what it is. Probe may be nil.
 	Tool
 	Probe func(binary string) Tool
@@ -58,6 +59,8 @@ type Stack struct {
 	// Env and Before are those of the settings, with the job's variables filled in.
 	Env    map[string]string
 	Before []string
+	// Login holds the variables by which the tool reaches the states in GitLab. In a backend's settings, a plan file would keep them.
+	Login map[string]string
 	// Binary is empty for the job's own tool.
 	Binary    string
 	Terraform bool
@@ -108,7 +111,7 @@ type Source interface {
 	// "openstack.alias" and "module.x:openstack".
 	Providers(name string) map[string]Provider
 	RemoteStates() []RemoteState
-	// Locate is zero for a state that is not in S3 or in a file.
+	// Locate is zero for a state that is not in S3, in GitLab or in a file.
 	Locate(RemoteState) Address
 	SensitiveOutputs() []string
 	// Reread reads the stack again, as before or Terragrunt has left it: in a folder below root, with a whole environment.

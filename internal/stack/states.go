@@ -8,11 +8,21 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/report"
 )
 
+// GitLab is the Backend of an Address whose Key is the name of a state in GitLab.
+const GitLab = "gitlab"
+
 // Address names a state: an object in a bucket, a key of another backend, or a file by its absolute path.
-type Address struct{ Backend, Bucket, Key, File string }
+// Project is set for a state that another project of the job's GitLab keeps.
+type Address struct{ Backend, Project, Bucket, Key, File string }
+
+// Visible reports whether tofubot can look into the state without the tool.
+func (a Address) Visible() bool { return a.Backend == GitLab || a.Bucket != "" }
 
 func (a Address) String() string {
-	if a.Backend != "" {
+	switch {
+	case a.Backend == GitLab:
+		return "gitlab:" + strings.TrimPrefix(a.Project+":"+a.Key, ":")
+	case a.Backend != "":
 		return "backend " + strconv.Quote(a.Backend)
 	}
 	return "s3://" + a.Bucket + "/" + a.Key
@@ -49,7 +59,7 @@ func (s *Stack) Upstream() (states []Backend) {
 		if owner := s.OwnerOf(read); owner != nil {
 			states = append(states, owner.Backend)
 		} else {
-			states = append(states, Backend{Type: "s3", Bucket: read.Bucket, Key: read.Key, Settings: s.ReadWith[read]})
+			states = append(states, BackendAt(read, s.ReadWith[read]))
 		}
 	}
 	return states
@@ -102,7 +112,7 @@ func (s *Stack) warnOnce(f report.Finding) {
 
 // otherEnvironment names the environment that a state belongs to, unless that is this one.
 func (s *Set) otherEnvironment(read Address, own map[Address][]string, foreign map[Address][]Owner) string {
-	if read.Bucket == "" || own[read] != nil {
+	if !read.Visible() || own[read] != nil {
 		return ""
 	}
 	if owners := foreign[read]; owners != nil {

@@ -72,7 +72,7 @@ func (s *Session) backendArguments() []string {
 
 // prepareBackend writes the settings that the stack's own block lacks, and the block if there is none.
 func (s *Session) prepareBackend() error {
-	kind, settings := "s3", s.stack.Backend.Pass
+	kind, settings := s.stack.Backend.Type, s.stack.Backend.Pass
 	if s.newWorkspace {
 		workspaces := s.file("workspaces")
 		kind, settings = "local", map[string]any{"path": s.file("default.tfstate"), "workspace_dir": workspaces}

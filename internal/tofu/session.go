@@ -66,6 +66,7 @@ func (r *Runner) Open(st *stack.Stack) (*Session, error) {
 		s.environ["CI_PROJECT_DIR"] = s.tree.dir
 	}
 	maps.Copy(s.environ, st.Env)
+	maps.Copy(s.environ, st.Login)
 	if st.Workspace != "" || s.environ["TF_WORKSPACE"] != "" {
 		s.environ["TF_WORKSPACE"] = cmp.Or(st.Workspace, "default")
 	}

@@ -41,6 +41,7 @@ programs() {
   command -v terraform || conda bin/terraform terraform terraform=1.11.4
   conda bin/node node nodejs=22
   conda bin/aws aws awscli=2
+  conda bin/postgres postgres postgresql=18
   from_npm gitlab-ci-local $GITLAB_CI_LOCAL
   from_npm dynalite $DYNALITE
 }

@@ -64,6 +64,11 @@ func (s state) Lock(ctx context.Context) (*backend.Lock, error) { return s.store
 
 func (s state) Unlock(ctx context.Context, id string) error { return s.store.Unlock(ctx, s.Key, id) }
 
+func (s state) Read(ctx context.Context) ([]byte, error) {
+	object, err := s.store.readState(ctx, s.Key)
+	return object.Data, err
+}
+
 func (s state) Resources(ctx context.Context) (backend.Contents, error) {
 	return s.store.Resources(ctx, s.Key)
 }
@@ -99,7 +104,13 @@ type guard struct {
 
 func (g guard) Upload(ctx context.Context, data []byte) error { return g.Repush(ctx, data) }
 
-func (g guard) UploadByHand(file string) string { return g.store.UploadByHand(file, g.key) }
+func (g guard) UploadByHand(file string, encrypted bool) string {
+	// OpenTofu's "state push" cannot read a state that OpenTofu has encrypted.
+	if !encrypted {
+		return ""
+	}
+	return g.store.UploadByHand(file, g.key)
+}
 
 func (g guard) DropPlainCopies(ctx context.Context) (folder string, deleted []string, err error) {
 	// Where the store does not answer, the next apply looks again.

@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"gitlab.com/tofubot/tofubot/internal/backend"
 )
 
 // Copy saves the state at key as folder/name and returns its address, or "" if there is no state
@@ -51,7 +53,7 @@ func (s *Store) DeletePlainCopies(ctx context.Context, folder string) (deleted [
 		if err != nil {
 			return deleted, err
 		}
-		if file, _ := parseState(object.Data); file.Encrypted != "" {
+		if file, _ := backend.ParseState(object.Data); file.Encrypted != "" {
 			continue
 		}
 		if err := s.remove(ctx, key); err != nil {

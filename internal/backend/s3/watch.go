@@ -83,8 +83,7 @@ func (w *Watcher) Stop() { w.stop() }
 // nothing, if the remote is no longer what the apply last saw or someone else has locked it.
 func (w *Watcher) Repush(ctx context.Context, data []byte) error {
 	w.Stop()
-	// A full disk leaves errored.tfstate cut short.
-	file, err := parseState(data)
+	file, err := backend.ParseState(data)
 	if err != nil {
 		return fmt.Errorf("the rescued state is %w", err)
 	}
@@ -97,15 +96,13 @@ func (w *Watcher) Repush(ctx context.Context, data []byte) error {
 		if Denied(err) {
 			refusals++
 		}
-		if errors.Is(err, backend.ErrConflict) || errors.Is(err, errUnencrypted) || refusals == repushRefusals {
+		if errors.Is(err, backend.ErrConflict) || errors.Is(err, backend.ErrUnencrypted) || refusals == repushRefusals {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
 	}, backoff.WithMaxElapsedTime(repushPatience))
 	return err
 }
-
-var errUnencrypted = errors.New("the rescued state is not encrypted, and the stored one is")
 
 func (w *Watcher) push(ctx context.Context, data []byte, encrypted bool) error {
 	lock, err := w.store.Lock(ctx, w.key)
@@ -120,8 +117,8 @@ func (w *Watcher) push(ctx context.Context, data []byte, encrypted bool) error {
 	if err != nil {
 		return err
 	}
-	if stored, _ := parseState(remote.Data); stored.Encrypted != "" && !encrypted {
-		return errUnencrypted
+	if stored, _ := backend.ParseState(remote.Data); stored.Encrypted != "" && !encrypted {
+		return backend.ErrUnencrypted
 	}
 	_, err = w.store.Swap(ctx, w.key, data, w.version)
 	return err

@@ -96,7 +96,7 @@ func TestWatchFollowsSnapshotsAndRefusesACutState(t *testing.T) {
 	<-looked // a second look has begun, so one has ended
 	w.Stop()
 
-	if err := w.Repush(t.Context(), stateWithSerial(2)[:20]); !errors.Is(err, errNotState) {
+	if err := w.Repush(t.Context(), stateWithSerial(2)[:20]); !errors.Is(err, backend.ErrNotState) {
 		t.Errorf("a state cut short gave %v", err)
 	}
 	if err := w.Repush(t.Context(), stateWithSerial(2)); err != nil || !bytes.Equal(server.Get("state"), stateWithSerial(2)) {

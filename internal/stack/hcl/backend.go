@@ -19,6 +19,7 @@ import (
 const (
 	s3    = "s3"
 	local = "local"
+	http  = "http"
 )
 
 func (e *environment) workspace() string {
@@ -41,6 +42,9 @@ func (s *scope) backend() (stack.Backend, []report.Diagnostic) {
 	if b.Add && s.env.unit != nil {
 		return stack.Backend{Type: local}, nil
 	}
+	if b.Add && s.env.Settings.State == config.StateInGitLab {
+		b.Type = http
+	}
 	given, problems := s.backendConfig()
 	own := s.env.ownBackend()
 	written = merged(written, given, own)
@@ -59,7 +63,9 @@ func (s *scope) backend() (stack.Backend, []report.Diagnostic) {
 		}
 	}
 	maps.DeleteFunc(b.Settings, func(_ string, value any) bool { return value == nil })
-	b.MayBeInGitLab = b.Type == "http" && (stringAt(written, "address") == "" || strings.Contains(stringAt(written, "address"), "/terraform/state/"))
+	if b.Type == http {
+		problems = append(problems, s.env.placeInGitLab(&b, written, where)...)
+	}
 	if b.State = s.env.otherState(b, written); b.Type != s3 || len(problems) > 0 {
 		return b, problems
 	}

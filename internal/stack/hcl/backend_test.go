@@ -97,7 +97,7 @@ func TestTheLedgersBucket(t *testing.T) {
 		{"-- c/main.tf --", "", "", nil},
 		{"-- .tofubot.yml --\nbackend: {bucket: set, endpoint: http://set}", "", "set", []any{"http://set"}},
 	} {
-		place, found := discover(t, c.archive, strings.Fields(c.variables)...).Bucket()
+		place, found := discover(t, c.archive, strings.Fields(c.variables)...).LedgerPlace()
 		equal(t, []any{found, place.Bucket, each(place, "endpoint")}, []any{c.bucket != "", c.bucket, c.endpoints})
 	}
 }
@@ -116,7 +116,7 @@ func TestTheLedgersSettingsDoNotFollowTheStacksNames(t *testing.T) {
 		for i, name := range []string{"a", "b", "c", "d"} {
 			archive += s3Stack(name, blocks[(first+i)%len(blocks)])
 		}
-		place, _ := discover(t, archive, bucket).Bucket()
+		place, _ := discover(t, archive, bucket).LedgerPlace()
 		equal(t, each(place, "profile"), []any{"usual", "z", "a"})
 	}
 }

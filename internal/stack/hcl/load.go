@@ -55,6 +55,7 @@ func (e *environment) load() *stack.Stack {
 		at := code.Locate(read)
 		s.Reads, s.ReadWith[at] = append(s.Reads, at), read.Config
 	}
+	e.logIn(s, code.reads)
 	if backend.CannotLock {
 		s.Findings = append(s.Findings, report.Find(report.Note, report.NoLocking, "why", "old", "version", e.Version))
 	}

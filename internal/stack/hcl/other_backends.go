@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"gitlab.com/tofubot/tofubot/internal/report"
@@ -26,6 +27,9 @@ var stateSettings = map[string]string{
 	"remote":     "hostname organization workspaces",
 }
 
+// passwordWord is how PostgreSQL's connection strings hold one, where no URL's user does.
+var passwordWord = regexp.MustCompile(`password\s*=\s*('(\\.|[^'])*'|[^\s&]*)`)
+
 // otherState names the state of a backend other than S3, or is empty where the code does not tell. The
 // name is a hash, since the settings may hold a password.
 func (e *environment) otherState(b stack.Backend, written map[string]any) string {
@@ -44,7 +48,7 @@ func (e *environment) otherState(b stack.Backend, written map[string]any) string
 			address.User = nil
 			text = address.String()
 		}
-		parts = append(parts, strings.TrimSuffix(text, "/"))
+		parts = append(parts, strings.TrimSuffix(passwordWord.ReplaceAllString(text, ""), "/"))
 	}
 	if strings.Join(parts[1:], "") == "" {
 		return ""

@@ -88,6 +88,7 @@ func (s *Server) routes() http.Handler {
 		{"POST P/variables", Maintainer, false, s.postVariable},
 		{"PUT P/variables/{key}", Maintainer, false, s.putVariable},
 	}
+	routes = append(routes, s.stateRoutes()...)
 	for thread, role := range map[string]int{"P/merge_requests/{iid}": Reporter, "P/issues/{iid}": Guest} {
 		routes = append(routes, []route{
 			{"GET " + thread + "/notes", role, true, s.listNotes},
@@ -129,7 +130,7 @@ func (s *Server) serve(route route) http.HandlerFunc {
 }
 
 func (s *Server) admit(r *request, route route) error {
-	if route.role != ownToken {
+	if asBasicAuth(r); route.role != ownToken {
 		if err := cmp.Or(s.authenticate(r, route.jobTokens), s.throttle(r.user, "calls", 2000)); err != nil {
 			return err
 		}
@@ -141,6 +142,9 @@ func (s *Server) admit(r *request, route route) error {
 		if err := s.require(r.user, route.role); err != nil {
 			return err
 		}
+	}
+	if r.Method == http.MethodPost && strings.HasSuffix(r.Pattern, "{state}") { // its body is the state
+		return nil
 	}
 	return r.parse()
 }

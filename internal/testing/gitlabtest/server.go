@@ -41,6 +41,8 @@ type Options struct {
 	PipelinesMustSucceed   bool
 	MergeTrains            bool // enforced (N5)
 	SquashRequired         bool // N14
+	StateRules             bool // I17
+	StateSizeLimit         int  // I11
 	// ApprovedEnvironment has a rule of the project that asks for deployment approvals (N6).
 	ApprovedEnvironment string
 
@@ -88,6 +90,8 @@ type Server struct {
 	variables     []*Variable
 	deployments   []*Deployment
 	protectedTags []string
+	states        map[string]*State
+	stateRules    []StateRule
 	packages      map[string][]byte
 	others        map[string]OtherProject
 
@@ -134,7 +138,7 @@ func newServer(git Repository, o Options) *Server {
 		o.PlanJobs = []string{"tofubot:staging:plan"}
 	}
 	s := &Server{
-		packages: map[string][]byte{}, others: map[string]OtherProject{},
+		packages: map[string][]byte{}, others: map[string]OtherProject{}, states: map[string]*State{},
 		git: git, Project: o.Project, options: o, lastID: 1000,
 		notes: map[Thread][]*Note{}, recent: map[string][]time.Time{},
 		protections: []Protection{{Name: o.DefaultBranch, Push: Maintainer, Merge: Maintainer}},

@@ -8,6 +8,7 @@ import (
 
 	"gitlab.com/tofubot/tofubot/internal/testing/cifile"
 	"gitlab.com/tofubot/tofubot/internal/testing/gitlabtest"
+	"gitlab.com/tofubot/tofubot/internal/testing/testenv"
 )
 
 // Option changes one run of tofubot.
@@ -94,6 +95,18 @@ func BeforeScript(script string) Option { return func(r *run) { r.beforeScript =
 
 // Runner is what the runner does in the clone first. It goes with BeforeScript.
 func Runner(script string) Option { return func(r *run) { r.runner = script + "\n" } }
+
+// Shell runs these lines in place of tofubot, which is on their path.
+func Shell(lines ...string) Option {
+	return func(r *run) {
+		jq, err := testenv.Program("jq")
+		r.s.check(err)
+		r.job = &cifile.Job{Script: lines}
+		r.changes = append(r.changes, func(v map[string]string) {
+			v["PATH"] = filepath.Dir(r.s.binary) + ":" + v["PATH"] + ":" + filepath.Dir(jq)
+		})
+	}
+}
 
 // Stdin is what tofubot reads on standard input.
 func Stdin(text string) Option { return func(r *run) { r.input = text } }

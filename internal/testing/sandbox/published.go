@@ -50,6 +50,9 @@ func (s *Sandbox) Published() map[string]string {
 			all[key] = string(s.S3.Get(key))
 		}
 	}
+	if s.Git(s.GitLab.Repo, "branch", "--list", LedgerBranch) != "" {
+		all["the history of "+LedgerBranch] = s.Git(s.GitLab.Repo, "log", "--patch", LedgerBranch)
+	}
 	return all
 }
 

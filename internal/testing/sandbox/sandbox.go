@@ -32,11 +32,15 @@ const Staging = "staging"
 // JobsBranch is where the pipelines of comments and schedules run.
 const JobsBranch = "tofubot-jobs"
 
+// LedgerBranch holds the ledgers where there is no bucket.
+const LedgerBranch = "tofubot-ledger"
+
 // Options describe the project.
 type Options struct {
-	GitLab gitlabtest.Options
-	Files  Files // in the first commit, beside a README; nothing applies them
-	Bare   bool  // no CI/CD variables and no JobsBranch, as before `tofubot setup`
+	GitLab   gitlabtest.Options
+	Files    Files // in the first commit, beside a README; nothing applies them
+	NoBucket bool
+	Bare     bool // no CI/CD variables and no JobsBranch, as before `tofubot setup`
 }
 
 // Sandbox is a running project.
@@ -103,8 +107,11 @@ func Start(binary, dir string, fail func(error), o Options) *Sandbox {
 	if !o.Bare {
 		s.SetVariable("TOFUBOT_PLAN_TOKEN", s.PlanBot.Token)
 		s.GitLab.SetVariable(gitlabtest.Variable{Key: "TOFUBOT_TOKEN", Value: s.Bot.Token, Protected: true})
-		s.ConnectStore()
+		s.GitLab.Protect(gitlabtest.Protection{Name: LedgerBranch, Push: gitlabtest.Maintainer, Merge: gitlabtest.Maintainer})
 		s.AddJobsBranch()
+		if !o.NoBucket {
+			s.ConnectStore()
+		}
 	}
 
 	s.check(os.Mkdir(s.CloudPath(""), 0o755))

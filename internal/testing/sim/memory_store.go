@@ -55,8 +55,24 @@ func (s state) Lock(context.Context) (lock *backend.Lock, err error) {
 	return lock, nil
 }
 
-func (s state) Unlock(context.Context, string) error {
-	return s.run.seam("store", Locking, func() { delete(s.run.locks, s.key) })
+func (s state) Unlock(_ context.Context, id string) (conflict error) {
+	err := s.run.seam("store", Locking, func() {
+		if lock := s.run.locks[s.key]; lock != nil && lock.ID != id {
+			conflict = backend.ErrConflict
+		} else {
+			delete(s.run.locks, s.key)
+		}
+	})
+	return errors.Join(err, conflict)
+}
+
+func (s state) Read(context.Context) (data []byte, err error) {
+	err = s.run.seam("store", Anything, func() {
+		if things := s.run.states[s.key]; things != nil {
+			data, _ = json.Marshal(things) // only texts
+		}
+	})
+	return data, err
 }
 
 func (s state) Resources(context.Context) (c backend.Contents, err error) {
