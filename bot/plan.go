@@ -141,7 +141,7 @@ func planMerge(ctx context.Context, b *bot, mr gitlab.MergeRequest) (plan publis
 	}
 	earlier := &reuse.Plans{
 		Folder: b.world.Artifacts, Key: report.NewKey(b.Env.PlanToken), Environment: b.Env.Environment, MergeRequest: mr.IID, Head: mr.Head,
-		Afresh: choice.Again, Now: b.Now, Conditions: b.history.Conditions(ctx, tree, change.Ledger, stack.Names(choice.Stacks)),
+		Afresh: choice.Again, Standing: choice.Standing, Now: b.Now, Conditions: b.history.Conditions(ctx, tree, change.Ledger, stack.Names(choice.Stacks)),
 	}
 	plan, err = b.planChange(ctx, tree, change, choice.Stacks, ahead, earlier)
 	if plan.InReply, plan.Findings = choice.InReply, append(plan.Findings, choice.Findings...); err != nil || !b.Env.InTrain() {

@@ -118,7 +118,7 @@ func TestSetupMakesNothingTwiceWhenEveryAnswerIsLost(t *testing.T) {
 	p := startSetupProject(t)
 	lost := p.Inject(gitlabtest.Fault{Method: http.MethodPost, Path: "/(variables|pipeline_schedules|triggers|hooks|protected_.*)$", Drop: true, Stored: true, Times: gitlabtest.Always})
 	p.setup(setupPasses, setupYes)
-	if got := fmt.Sprint(lost.Hits(), len(p.Variables()), len(p.Schedules()), len(p.Triggers()), len(p.Hooks())); got != "9 3 1 1 1" {
+	if got := fmt.Sprint(lost.Hits(), len(p.Variables()), len(p.Schedules()), len(p.Triggers()), len(p.Hooks())); got != "10 3 1 1 1" {
 		t.Errorf("POSTs, variables, schedules, triggers, hooks = %s", got)
 	}
 	p.wantSettled()

@@ -278,3 +278,16 @@ func unzipped(t *testing.T, path string) string {
 	}
 	return all.String()
 }
+
+func TestTheLastStackInABucketDoesNotLeaveTheLedgerBehind(t *testing.T) {
+	s := start(t, sandbox.Options{Files: files{".tofubot.yml": inGitLab}})
+	noBucket := sandbox.Without("TOFUBOT_STATE_BUCKET")
+	s.Deploy(files{"old/main.tf": s3Backend(s.S3.Bucket, "old"), "net/main.tf": resource("a", "1")}, noBucket)
+	removal := s.Open(files{"old/main.tf": emptyHTTP})
+	removal.Plan(noBucket).Want(1, "which no stack names any more")
+	removal.Merge().Run(noBucket).Want(1, "which no stack names any more")
+	later := s.Push(s.Main, files{"README.md": "Later"})
+	later.Run(noBucket).Want(1, "which no stack names any more")
+	later.Run().Want(0)
+	wantEqual(t, "branches", s.Git(s.GitLab.Repo, "branch", "--list", sandbox.LedgerBranch), "")
+}

@@ -103,3 +103,20 @@ func TestAPlanIsReusedOnlyWithTheModulesThatInitFetchesNow(t *testing.T) {
 	p.want(p.push(nil), "a new module", "app")
 	p.want(p.push(nil), "a module that runs a program", "app")
 }
+
+func TestFilesThatGitAndTheCodeDoNotShowEndReuse(t *testing.T) {
+	s := start(t)
+	s.Commit(s.Developer, "module", "", "A module", files{"main.tf": "variable \"f\" {}\n" + withInput("a", "file(var.f)")})
+	s.Commit(s.Developer, "closed", "", "A module", files{"main.tf": withInput("a", `file("${path.module}/own.txt")`), "own.txt": "1"})
+	p := &pushes{t: t, mr: s.Open(files{
+		".gitignore": "vendor/", "shared/a.txt": "1", "cloned/main.tf": withInput("a", `file("../vendor/x.txt")`),
+		"remote/main.tf": fmt.Sprintf("module \"m\" {\n source = \"git::%s?ref=module\"\n f = \"../shared/a.txt\"\n}", s.GitLab.CloneURL),
+		"closed/main.tf": fmt.Sprintf("module \"m\" { source = \"git::%s?ref=closed\" }", s.GitLab.CloneURL),
+	})}
+	s.WriteCloud("v.tfvars", "# one")
+	s.Always(sandbox.BeforeScript("git init -q vendor && echo $CI_JOB_ID > vendor/x.txt"), sandbox.Var("TF_CLI_ARGS_plan", "-var-file="+s.CloudPath("v.tfvars")))
+	p.want(p.mr.Pipeline(), "the first push", "cloned closed remote")
+	p.want(p.push(files{"shared/a.txt": "2"}), "a file that a fetched module reads", "cloned remote")
+	s.WriteCloud("v.tfvars", "# two")
+	p.want(p.push(nil), "a var file outside the repository", "cloned closed remote")
+}

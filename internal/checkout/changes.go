@@ -110,10 +110,10 @@ func (r *Reader) CommitsByStack(ctx context.Context, t *Tree, commits []git.Comm
 	return byStack, nil
 }
 
-// FormerStacks returns the stacks of an earlier commit, if changes since may have removed one.
-func (r *Reader) FormerStacks(ctx context.Context, t *Tree, commit string, changes []git.Change) ([]*stack.Stack, error) {
+// FormerStacks returns the stacks of an earlier commit, if changes since may have removed one, or with anyEdit changed one.
+func (r *Reader) FormerStacks(ctx context.Context, t *Tree, commit string, changes []git.Change, anyEdit bool) ([]*stack.Stack, error) {
 	mayRemove := func(change git.Change) bool {
-		return change.Path == config.FileName || IsCode(change.From) || change.Deleted && IsCode(change.Path)
+		return change.Path == config.FileName || IsCode(change.From) || (change.Deleted || anyEdit) && IsCode(change.Path)
 	}
 	if !slices.ContainsFunc(changes, mayRemove) {
 		return nil, nil

@@ -218,9 +218,10 @@ func (r *Reader) OnDisk(ctx context.Context, t *Tree, names []string) (map[strin
 	if err != nil {
 		return nil, err
 	}
-	// A check may read any file, such as its policies.
+	// A check may read any file of the branch, such as its policies.
 	var forChecks []string
 	if len(t.Settings.Checks) > 0 {
+		forChecks = append(forChecks, t.Base)
 		for _, file := range slices.Sorted(maps.Keys(files)) {
 			if file != config.FileName && !t.Stacks.Claimed(file) {
 				forChecks = append(forChecks, file, files[file])

@@ -25,8 +25,10 @@ const (
 )
 
 // perJob matches the variables that differ between two runs and decide no plan. Any other that differs only costs a plan.
-var perJob = regexp.MustCompile(`^(CI|GITLAB|RUNNER|FF|DOCKER|KUBERNETES|XDG|SSH|TOFUBOT|TF_TOKEN|TF_LOG)(_|$)|` +
+var perJob = regexp.MustCompile(`^(CI|GITLAB_(CI|ENV|USER)|RUNNER|FF|KUBERNETES_(PORT|SERVICE)|XDG|SSH|TOFUBOT|TF_TOKEN|TF_LOG)(_|$)|` +
 	`^(_|HOME|HOSTNAME|INVOCATION_ID|JOURNAL_STREAM|OLDPWD|PATH|PWD|SHLVL|TMPDIR|AWS_ACCESS_KEY_ID|AWS_ROLE_SESSION_NAME|AWS_WEB_IDENTITY_TOKEN_FILE)$`)
+
+var fileOption = regexp.MustCompile(`-(?:var-file|backend-config)[= ]["']?(/[^\s"']+)`)
 
 // Surroundings returns, by stack, a hash of what its plan may read that no commit holds.
 func (d *Disk) Surroundings(ctx context.Context, t *Tree, names []string) (map[string]string, error) {
@@ -43,6 +45,7 @@ func (d *Disk) Surroundings(ctx context.Context, t *Tree, names []string) (map[s
 			}
 		}
 	}
+	clones := slices.DeleteFunc(slices.Clone(uncommitted), func(file string) bool { return !strings.HasSuffix(file, "/") })
 	build, _ := debug.ReadBuildInfo()
 	job := report.ID(append(d.variables(config.Variables(os.Environ()), t.Settings), fmt.Sprint(build))...)
 	hashes := map[string]string{}
@@ -51,12 +54,15 @@ func (d *Disk) Surroundings(ctx context.Context, t *Tree, names []string) (map[s
 		for _, file := range own[s.Name] {
 			parts, files = append(parts, file), append(files, filepath.Join(d.Repo.Root, file))
 		}
+		nested := false
 		for _, in := range s.Inputs {
 			if in.Kind == stack.Outside && in.Path != "" {
 				files = append(files, in.Path)
 			}
+			// git lists a clone within the clone as one entry, and none of its files.
+			nested = nested || slices.ContainsFunc(clones, func(dir string) bool { return strings.HasPrefix(in.Path+"/", dir) })
 		}
-		known := len(files) <= mostFiles
+		known := len(files) <= mostFiles && !nested
 		for i := 0; i < len(files) && known; i++ {
 			var hash string
 			hash, known = hashOf(files[i])
@@ -78,12 +84,19 @@ func (d *Disk) variables(all map[string]string, settings config.Settings) (parts
 	logins := secret.Credentials(config.Environ(all), secret.Rules{})
 	for _, variable := range config.Environ(all) {
 		name, value, _ := strings.Cut(variable, "=")
-		decides := strings.HasPrefix(name, "TF_VAR_") || strings.HasPrefix(name, "TF_CLI_ARGS") || placed[name]
+		decides := strings.HasPrefix(name, "TF_VAR_") || strings.HasPrefix(name, "TF_CLI_ARGS") || placed[name] ||
+			slices.ContainsFunc(settings.Checks, func(c config.Check) bool {
+				return strings.Contains(c.Run, "$"+name) || strings.Contains(c.Run, "${"+name)
+			})
 		if !decides && (perJob.MatchString(name) || slices.Contains(logins, value)) {
 			continue
 		}
 		if hash, _ := hashOf(value); filepath.IsAbs(value) && hash != "" {
 			value = hash
+		}
+		for _, option := range fileOption.FindAllStringSubmatch(value, -1) {
+			hash, _ := hashOf(option[1])
+			parts = append(parts, hash)
 		}
 		parts = append(parts, name, strings.ReplaceAll(value, d.Repo.Root, ""))
 	}

@@ -10,6 +10,7 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/ledger"
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
 func minute(n int) time.Time { return time.Date(2026, 1, 1, 12, n, 0, 0, time.UTC) }
@@ -131,12 +132,13 @@ func TestApprovalsCountOncePerOtherUserAfterThePush(t *testing.T) {
 }
 
 func TestMoved(t *testing.T) {
-	old := ledger.Orphan{Name: "old", Contents: backend.Contents{Addresses: []string{"a", "b", "c"}}}
+	at := stack.Address{Bucket: "states", Key: "old"}
+	old := ledger.Orphan{Name: "old", State: at, Contents: backend.Contents{Addresses: []string{"a", "b", "c"}}}
 	wantKinds(t, "the same resources", Moved(plan("a", "b"), true, []ledger.Orphan{old}), report.StateMoved)
 	wantKinds(t, "one shared name", Moved(plan("a", "x"), true, []ledger.Orphan{old}))
 	wantKinds(t, "the state was copied", Moved(plan("a", "b"), false, []ledger.Orphan{old}))
-	wantKinds(t, "renamed, with encrypted state", Moved(plan("x"), true, []ledger.Orphan{{Name: "old", RenamedTo: "net"}}), report.StateMoved)
-	wantKinds(t, "its key changed", Moved(plan("x"), true, []ledger.Orphan{{Name: "net"}}), report.StateMoved)
+	wantKinds(t, "renamed, with encrypted state", Moved(plan("x"), true, []ledger.Orphan{{Name: "old", State: at, RenamedTo: "net"}}), report.StateMoved)
+	wantKinds(t, "its key changed", Moved(plan("x"), true, []ledger.Orphan{{Name: "net", State: stack.Address{Backend: stack.GitLab, Key: "old"}}}), report.StateMoved)
 }
 
 func TestOnlyALookUpAwaitsItsUpstream(t *testing.T) {

@@ -60,7 +60,7 @@ func (h *History) Change(ctx context.Context, t *checkout.Tree, mergeRequest int
 
 // LeftBehind returns the orphans that the change makes. With older set, all holds the ledger's too.
 func (h *History) LeftBehind(ctx context.Context, t *checkout.Tree, c Change, older bool) (all, removed []ledger.Orphan, err error) {
-	former, err := h.FormerEntries(ctx, t, t.Base, c.Files)
+	former, err := h.FormerEntries(ctx, t, c.Ledger, t.Base, c.Files)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -211,7 +211,7 @@ func (h *History) added(ctx context.Context, t *checkout.Tree, s *stack.Stack, l
 		if err != nil {
 			return false, err
 		}
-		if former, err := h.trees.FormerStacks(ctx, t, commit, changes); err != nil || slices.ContainsFunc(former, gone) {
+		if former, err := h.trees.FormerStacks(ctx, t, commit, changes, false); err != nil || slices.ContainsFunc(former, gone) {
 			return false, err
 		}
 	}

@@ -20,7 +20,9 @@ type Choice struct {
 	// InReply is set if the plans are not those of the plan comment.
 	InReply bool
 	// Again is set if this pipeline is not a push's first: it was run again, or by /plan, or by a merge train.
-	Again    bool
+	Again bool
+	// Standing is the record of the plan comment, if there is one.
+	Standing *report.Record
 	Findings []report.Finding
 }
 
@@ -42,8 +44,10 @@ func (h *History) Choose(ctx context.Context, tree *checkout.Tree, c Change, hea
 	})
 	chosen, unknown := command.Command{Stacks: request.Stacks}.Select(offered)
 	choice, covered := Choice{Findings: report.AsWarnings(unknown...)}, t.PlanComment(env.Environment).Covers(head, c.Stacks, chosen)
-	standing := t.PlanComment(env.Environment)
-	choice.Again = env.InTrain() || request.Pipeline != 0 || standing != nil && standing.Record != nil && standing.Record.Commit == head
+	if standing := t.PlanComment(env.Environment); standing != nil {
+		choice.Standing = standing.Record
+	}
+	choice.Again = env.InTrain() || request.Pipeline != 0 || choice.Standing != nil && choice.Standing.Commit == head
 	named := command.Command{Stacks: request.Stacks}.Among(offered)
 	switch {
 	case env.InTrain():

@@ -61,18 +61,23 @@ func (h *History) FirstLedger(ctx context.Context, t *checkout.Tree, start strin
 	}
 	changes, err := h.trees.Repo.Changed(ctx, start, t.Commit)
 	if err == nil {
-		l.Stacks, err = h.FormerEntries(ctx, t, start, changes)
+		l.Stacks, err = h.FormerEntries(ctx, t, ledger.Ledger{}, start, changes)
 		l.Follow(t.Stacks.Stacks)
 	}
 	return l, err
 }
 
 // FormerEntries says where the stacks of an earlier commit kept their states, if changes since may have removed one.
-func (h *History) FormerEntries(ctx context.Context, t *checkout.Tree, commit string, changes []git.Change) (map[string]ledger.Entry, error) {
+func (h *History) FormerEntries(ctx context.Context, t *checkout.Tree, l ledger.Ledger, commit string, changes []git.Change) (map[string]ledger.Entry, error) {
 	entries := map[string]ledger.Entry{}
-	stacks, err := h.trees.FormerStacks(ctx, t, commit, changes)
+	// An edit to a backend block may have taken the ledger's bucket out of sight.
+	startsOnBranch := l.Format == 0 && t.LedgerPlace().OnBranch
+	stacks, err := h.trees.FormerStacks(ctx, t, commit, changes, startsOnBranch)
 	for _, s := range stacks {
 		entries[s.Name] = ledger.Entry{Commit: commit}.At(s.Backend.Address())
+	}
+	if err == nil && startsOnBranch {
+		err = h.States.refuseLedgerLeftBehind(ctx, stacks)
 	}
 	return entries, err
 }

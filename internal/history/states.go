@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -34,6 +35,29 @@ func (s *States) OpenLedger(ctx context.Context, t *checkout.Tree) (*ledger.File
 	file, err := ledger.Open(ctx, store, s.Job.Env.Environment)
 	file.Follow(cmp.Or(t.Trusted, t).Stacks.Stacks)
 	return file, err
+}
+
+// refuseLedgerLeftBehind is for a tree that names no bucket. A new ledger would know nothing of the one in its former stacks' bucket.
+func (s *States) refuseLedgerLeftBehind(ctx context.Context, former []*stack.Stack) error {
+	at := slices.IndexFunc(former, func(s *stack.Stack) bool { return s.Backend.Bucket != "" })
+	if at < 0 {
+		return nil
+	}
+	b := former[at].Backend
+	store, err := s.Backends.Store(ctx, s.Job.Env.Environment, stack.LedgerPlace{Bucket: b.Bucket, Ways: []map[string]any{b.Settings}})
+	var found backend.Object
+	if err == nil {
+		found, err = store.Read(ctx, s.Job.Env.Environment)
+	}
+	switch {
+	case errors.Is(err, backend.ErrGone):
+	case err != nil:
+		return fmt.Errorf("look for a ledger in the bucket that the stacks had: %w", err)
+	case found.Version != "" && !found.Public:
+		return fmt.Errorf("the ledger is in the bucket %s, which no stack names any more; set TOFUBOT_STATE_BUCKET to it as an unprotected variable, "+
+			"or move the ledger as the manual's page on states in GitLab says", b.Bucket)
+	}
+	return nil
 }
 
 // LedgerForPlans returns an empty ledger with its error. A plan does without it: the job that applies reads it again.

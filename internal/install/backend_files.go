@@ -19,7 +19,6 @@ var (
 )
 
 // withBackendFiles pairs the stacks whose block lacks a key with the files that teams pass to -backend-config.
-// It returns nothing if there are no such pairs.
 func (r Repository) withBackendFiles(dirs []string) (all []*proposed, notes []string) {
 	partial := slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool {
 		b := r.stackIn(dir).Backend
@@ -45,15 +44,6 @@ func (r Repository) withBackendFiles(dirs []string) (all []*proposed, notes []st
 		r.addVariables(p, file, dirs)
 		all = append(all, p)
 	}
-	if len(all) == 0 {
-		return nil, notes
-	}
-	for _, dir := range dirs {
-		if !slices.ContainsFunc(all, func(p *proposed) bool { return p.Dir == dir }) {
-			all = append(all, &proposed{name: dir, environment: named[dir].Name, Stack: config.Stack{Dir: dir}})
-		}
-	}
-	settleEnvironments(all)
 	return all, notes
 }
 

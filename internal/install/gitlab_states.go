@@ -17,61 +17,64 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
-// usedState is a state that the team's own jobs keep in GitLab.
-type usedState struct{ dir, name, varFile string }
+// usedState is a state that the team's own jobs keep in GitLab. A name with a dollar sign is not known.
+type usedState struct {
+	dir, name string
+	varFiles  []string
+}
+
+const unknownName = "$"
 
 var (
-	// gitLabsOwn matches GitLab's component, and its older templates.
-	gitLabsOwn     = regexp.MustCompile(`components/opentofu/|^(Terraform|OpenTofu)[./]`)
-	gitLabsWrapper = regexp.MustCompile(`gitlab-(tofu|terraform)\b`)
+	// gitLabsJobs matches the parts of GitLab's component that plan or apply, and its older templates that do.
+	gitLabsJobs    = regexp.MustCompile(`components/opentofu/(full-pipeline|validate-plan[\w-]*|plan|apply|destroy)@|^(Terraform|OpenTofu)(\.latest)?\.gitlab-ci`)
+	gitLabsOwn     = regexp.MustCompile(`components/opentofu/|^(Terraform|OpenTofu)[./]|^(Jobs|Security)/`)
+	gitLabsWrapper = regexp.MustCompile(`gitlab-(tofu|terraform)\b|\.(terraform|opentofu):`)
 	usesState      = regexp.MustCompile(`plan|apply|build|deploy`)
-	inAddress      = regexp.MustCompile(`/terraform/state/([^/\s"']+)`)
+	inAddress      = regexp.MustCompile(`/projects/([^/\s]+)/terraform/state/([^/\s"']+)`)
 	entersFolder   = regexp.MustCompile(`(?:\bcd\s+|-chdir=)["']?([^\s"';&]+)`)
+	varFileOption  = regexp.MustCompile(`-var-file[= ]["']?([^\s"';&]+)`)
+	setsVariable   = regexp.MustCompile(`\b([A-Z_]+)=["']?([^\s"';&]+)`)
 )
 
 // withGitLabStates gives the stacks with an empty http backend the names that the team's CI files have for their states.
-// It returns nothing if those keep no state in GitLab.
 func (r Repository) withGitLabStates(dirs []string) (all []*proposed, notes []string) {
 	used, named := r.usedStates(), stack.NamedEnvironments(dirs)
-	var found bool
 	for _, dir := range dirs {
-		b, names := r.stackIn(dir).Backend, 0
+		b := r.stackIn(dir).Backend
 		empty := b.Type == "http" && b.Settings["address"] == nil
 		own := slices.DeleteFunc(slices.Clone(used), func(u usedState) bool { return u.dir != dir || !empty && !b.Add })
-		for _, u := range own {
-			if strings.Contains(u.name, "$") {
-				continue
-			}
+		known := slices.DeleteFunc(slices.Clone(own), func(u usedState) bool { return strings.Contains(u.name, unknownName) })
+		for _, u := range known {
 			p := &proposed{name: dir, environment: cmp.Or(named[dir].Name, stack.TierWord(u.name)), Stack: config.Stack{Dir: dir, StateKey: u.name}}
-			if len(own) > 1 && stack.TierWord(u.name) == "" {
+			if len(known) > 1 && stack.TierWord(u.name) == "" {
 				p.name = path.Join(dir, u.name)
 			}
-			if file := path.Join(dir, u.varFile); u.varFile != "" && slices.Contains(r.Paths, file) {
-				p.VarFiles = []string{file}
+			for _, file := range u.varFiles {
+				if file = path.Join(dir, file); slices.Contains(r.Paths, file) && !slices.Contains(p.VarFiles, file) {
+					p.VarFiles = append(p.VarFiles, file)
+				}
 			}
-			all, found, names = append(all, p), true, names+1
-			notes = append(notes, fmt.Sprintf("%s keeps its state in GitLab, %s.", p.name, u.name))
+			all, notes = append(all, p), append(notes, fmt.Sprintf("%s keeps its state in GitLab, %s.", p.name, u.name))
 		}
-		if names == 0 {
-			all = append(all, &proposed{name: dir, environment: named[dir].Name, Stack: config.Stack{Dir: dir}})
-		}
-		if empty && (names == 0 || names < len(own)) {
-			notes = append(notes, dir+" has an http backend, and the CI files do not tell each state's name. For a state in GitLab, set state: gitlab, "+
-				"and give the stack a state_key with the name under Operate > Terraform states.")
+		if empty && len(known) == 0 || len(known) < len(own) {
+			notes = append(notes, dir+" may keep a state in GitLab, and the CI files do not tell each state's name. Compare with Operate > Terraform states. For one that is missing, "+
+				"set state: gitlab and give the stack a state_key, or for another project's a backend.address.")
 		}
 	}
-	if !found {
-		return nil, notes
+	if len(all) > 0 {
+		notes = append(notes, "Remove your own jobs for these states when tofubot's take over, and pass on any variables that they set.")
 	}
-	settleEnvironments(all)
-	return all, append(notes, "Remove your own jobs for these states when tofubot's take over, and pass on any variables that they set.")
+	return all, notes
 }
 
 // usedStates reads the CI file and its local includes.
 func (r Repository) usedStates() (all []usedState) {
 	i := &installer{Request: Request{CIFile: r.CIFile, Read: r.Read, Paths: r.Paths}}
 	_ = i.readTeamFiles() // the install says what is wrong with them
-	global, jobs, included := map[string]string{}, map[string]*yaml.Node{}, []*yaml.Node(nil)
+	global, jobs, included := map[string]string{}, map[string]*yaml.Node{"default": mapping(), "workflow": mapping()}, []*yaml.Node(nil)
+	// GitLab's wrapper names a state default, unless something that is not followed here says otherwise.
+	byDefault := map[bool]string{false: "default", true: unknownName}[slices.ContainsFunc(i.unseen, func(source string) bool { return !gitLabsOwn.MatchString(source) })]
 	for _, file := range i.files {
 		root := expand(file.root)
 		maps.Copy(global, variablesIn(field(root, "variables")))
@@ -79,51 +82,86 @@ func (r Repository) usedStates() (all []usedState) {
 		for _, job := range keys(root) {
 			jobs[job] = field(root, job)
 		}
-	}
-	add := func(variables map[string]string, script string, byDefault bool) {
-		if u, uses := stateOf(variables, script, byDefault); uses && !slices.ContainsFunc(all, func(o usedState) bool { return o.dir == u.dir && o.name == u.name }) {
-			all = append(all, u)
+		if strings.Contains(r.Read(file.path), "STATE_NAME") {
+			byDefault = unknownName
 		}
 	}
-	for _, include := range included {
-		// A hidden job is used by the jobs that extend it.
-		if source := cmp.Or(field(include, "component").Value, field(include, "template").Value); gitLabsOwn.MatchString(source) && !strings.Contains(source, "Base") && !strings.Contains(source, "job-templates") {
-			inputs := variablesIn(field(include, "inputs"))
-			variables := maps.Clone(global)
-			for input, variable := range map[string]string{"state_name": "GITLAB_TOFU_STATE_NAME", "root_dir": "GITLAB_TOFU_ROOT_DIR", "var_file": "GITLAB_TOFU_VAR_FILE"} {
-				variables[variable] = cmp.Or(inputs[input], variables[variable])
-			}
-			if !strings.Contains(source, "/fmt@") && !strings.Contains(source, "/validate@") && !strings.Contains(source, "/test@") {
-				add(variables, "", true)
-			}
-		}
-	}
-	if jobs["default"] == nil && jobs["before_script"] != nil {
+	if jobs["before_script"] != nil {
 		jobs["default"] = mapping(scalar("before_script"), jobs["before_script"])
 	}
+	add := func(variables map[string]string, script, otherwise string) {
+		for _, ruled := range byRules(jobs["workflow"]) {
+			u := stateOf(joined(global, ruled, variables), script, otherwise)
+			if at := slices.IndexFunc(all, func(o usedState) bool { return o.dir == u.dir && o.name == u.name }); at >= 0 {
+				all[at].varFiles = append(all[at].varFiles, u.varFiles...)
+			} else if u.name != "" {
+				all = append(all, u)
+			}
+		}
+	}
+	templates := map[string]string{}
+	for _, include := range included {
+		if source := cmp.Or(field(include, "component").Value, field(include, "template").Value); gitLabsJobs.MatchString(source) {
+			add(inputsOf(include), "", byDefault)
+		} else if strings.Contains(source, "components/opentofu/job-templates") {
+			templates = inputsOf(include)
+		}
+	}
 	for _, job := range slices.Sorted(maps.Keys(jobs)) {
-		if strings.HasPrefix(job, ".") || slices.Contains([]string{"include", "variables", "default", "workflow", "stages"}, job) {
+		if strings.HasPrefix(job, ".") || slices.Contains([]string{"include", "variables", "default", "workflow", "stages", "before_script"}, job) {
 			continue
 		}
-		variables, script, extended := maps.Clone(global), encode(sequence(scriptsOf(jobs["default"])...)), ""
+		variables, script, rules := joined(templates), encode(sequence(scriptsOf(jobs["default"])...)), byRules(jobs[job])
 		for _, part := range lineage(jobs, job, 0) {
 			maps.Copy(variables, variablesIn(field(part, "variables")))
-			script, extended = script+encode(sequence(scriptsOf(part)...)), extended+fmt.Sprint(value(field(part, "extends")))
+			if script += encode(sequence(slices.Concat(scriptsOf(part), items(field(part, "extends")))...)); index(part, "rules") >= 0 {
+				rules = byRules(part)
+			}
 		}
-		changesState := usesState.MatchString(script + extended)
+		// A job with no script of its own adds to one of GitLab's.
+		if !usesState.MatchString(script) && (len(scriptsOf(jobs[job])) > 0 || !usesState.MatchString(job)) {
+			continue
+		}
 		for _, row := range matrixOf(jobs[job]) {
-			if maps.Copy(variables, row); changesState {
-				add(variables, script, gitLabsWrapper.MatchString(script) || strings.Contains(extended, ".terraform:") || strings.Contains(extended, ".opentofu:"))
+			for _, ruled := range rules {
+				add(joined(variables, ruled, row), script, map[bool]string{true: byDefault}[gitLabsWrapper.MatchString(script)])
 			}
 		}
 	}
 	return all
 }
 
-func scriptsOf(job *yaml.Node) []*yaml.Node {
-	if job == nil {
-		return nil
+func joined(all ...map[string]string) map[string]string {
+	sum := map[string]string{}
+	for _, variables := range all {
+		maps.Copy(sum, variables)
 	}
+	return sum
+}
+
+// inputsOf gives the variables that the component makes of its inputs.
+func inputsOf(include *yaml.Node) map[string]string {
+	variables := map[string]string{}
+	for input, given := range variablesIn(field(include, "inputs")) {
+		variables["GITLAB_TOFU_"+strings.ToUpper(input)] = given
+	}
+	return variables
+}
+
+// byRules gives the variables of each rule that lets a job, or a pipeline, run.
+func byRules(job *yaml.Node) (all []map[string]string) {
+	for _, rule := range items(field(job, "rules")) {
+		if field(rule, "when").Value != "never" {
+			all = append(all, variablesIn(field(rule, "variables")))
+		}
+	}
+	if all == nil {
+		return []map[string]string{nil}
+	}
+	return all
+}
+
+func scriptsOf(job *yaml.Node) []*yaml.Node {
 	return slices.Concat(items(field(job, "before_script")), items(field(job, "script")))
 }
 
@@ -168,8 +206,11 @@ func variablesIn(section *yaml.Node) map[string]string {
 	return variables
 }
 
-// stateOf reads one job. With byDefault it runs GitLab's wrapper, whose state is named default unless it is told otherwise.
-func stateOf(variables map[string]string, script string, byDefault bool) (u usedState, uses bool) {
+// stateOf reads one job. Its state has the name otherwise if nothing gives one.
+func stateOf(variables map[string]string, script, otherwise string) (u usedState) {
+	for _, set := range setsVariable.FindAllStringSubmatch(script, -1) {
+		variables[set[1]] = set[2]
+	}
 	filled := func(text string) string {
 		for range 5 {
 			text = os.Expand(text, func(name string) string {
@@ -178,12 +219,17 @@ func stateOf(variables map[string]string, script string, byDefault bool) (u used
 		}
 		return text
 	}
-	first := func(pattern *regexp.Regexp, text string) string {
-		return append(pattern.FindStringSubmatch(filled(text)), "", "")[1]
+	script = filled(strings.Join([]string{variables["TF_HTTP_ADDRESS"], variables["TF_ADDRESS"], variables["TF_CLI_ARGS"], variables["TF_CLI_ARGS_plan"], script}, " "))
+	u.name = cmp.Or(filled(cmp.Or(variables["GITLAB_TOFU_STATE_NAME"], variables["TF_STATE_NAME"])), otherwise)
+	if address := inAddress.FindStringSubmatch(script); address != nil {
+		if u.name, _ = url.PathUnescape(address[2]); address[1] != "${CI_PROJECT_ID}" {
+			u.name = unknownName
+		}
 	}
-	inURL, _ := url.PathUnescape(first(inAddress, variables["TF_HTTP_ADDRESS"]+" "+variables["TF_ADDRESS"]+" "+script))
-	u.name = cmp.Or(inURL, filled(cmp.Or(variables["GITLAB_TOFU_STATE_NAME"], variables["TF_STATE_NAME"])), map[bool]string{true: "default"}[byDefault])
-	u.dir = path.Clean(cmp.Or(filled(cmp.Or(variables["GITLAB_TOFU_ROOT_DIR"], variables["TF_ROOT"])), first(entersFolder, script)))
-	u.varFile = filled(variables["GITLAB_TOFU_VAR_FILE"])
-	return u, u.name != ""
+	u.dir = path.Clean(cmp.Or(filled(cmp.Or(variables["GITLAB_TOFU_ROOT_DIR"], variables["TF_ROOT"])), append(entersFolder.FindStringSubmatch(script), "", "")[1]))
+	u.varFiles = []string{filled(variables["GITLAB_TOFU_VAR_FILE"])}
+	for _, option := range varFileOption.FindAllStringSubmatch(script, -1) {
+		u.varFiles = append(u.varFiles, option[1])
+	}
+	return u
 }

@@ -45,3 +45,43 @@ plan: {variables: {TF_STATE_NAME: $CI_COMMIT_REF_SLUG}, script: [gitlab-terrafor
 		})
 	}
 }
+
+func TestAStatesNameIsReadOrLeftOpenAndNeverGuessed(t *testing.T) {
+	const (
+		component  = "components/opentofu/"
+		production = "\nproduction . gitlab:production []"
+		open       = "\nstaging . http []"
+	)
+	for ci, want := range map[string]string{
+		"include: [{component: x/" + component + "job-templates@2, inputs: {state_name: production}}]\nplan: {extends: ['.opentofu:plan']}":              production,
+		"include: [{component: x/" + component + "full-pipeline@2, inputs: {state_name: production}}, {component: x/" + component + "module-release@2}]": production,
+		"include: [{template: Terraform.gitlab-ci.yml}]\nbuild: {variables: {TF_STATE_NAME: production}}":                                                production,
+		"workflow: {rules: [{if: $A, variables: {TF_STATE_NAME: production}}]}\nplan: {script: gitlab-terraform plan}":                                   production,
+		"plan: {script: [export TF_STATE_NAME=production, gitlab-terraform plan]}":                                                                       production,
+		"variables: {TF_STATE_NAME: dev}\nplan: {script: gitlab-terraform plan, rules: [{if: $A, variables: {TF_STATE_NAME: production}}, {if: $B}]}":    "\ndev . gitlab:dev []" + production,
+		".v: {variables: {TF_STATE_NAME: production}}\nplan: {script: gitlab-terraform plan, variables: !reference [.v, variables]}":                     open,
+		"include: [{project: ops/ci, file: tofu.yml}]\nplan: {extends: .theirs, script: gitlab-terraform plan}":                                          open,
+		"variables: {TF_HTTP_ADDRESS: $CI_API_V4_URL/projects/9999/terraform/state/core}\nplan: {script: tofu plan}":                                     open,
+	} {
+		settings, notes, stacks := proposal(t, "-- main.tf --\nterraform {\n  backend \"http\" {}\n}\n-- .gitlab-ci.yml --\n"+ci+"\n")
+		if wantStacks(t, stacks, want, ci+"\n"+settings); want == open && !strings.Contains(notes, "do not tell") {
+			t.Errorf("%s\nhas only the notes %s", ci, notes)
+		}
+	}
+}
+
+func TestAStateInGitLabKeepsItsVarFileAndItsNeighbourItsBackendFile(t *testing.T) {
+	settings, _, stacks := proposal(t, backend("s", "")+`-- s/prod.s3.tfbackend --
+bucket = "old"
+key = "s.tfstate"
+-- g/main.tf --
+-- g/prod.tfvars --
+-- .gitlab-ci.yml --
+variables: {TF_ROOT: g, TF_STATE_NAME: prod}
+apply: {script: gitlab-terraform apply}
+plan: {script: gitlab-terraform plan -var-file=prod.tfvars}
+`)
+	if wantStacks(t, stacks, "\nprod g gitlab:prod []\nprod s s3://old/s.tfstate []", settings); !strings.Contains(settings, "g/prod.tfvars") {
+		t.Errorf("no var file in\n%s", settings)
+	}
+}

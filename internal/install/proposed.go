@@ -59,6 +59,18 @@ func environmentsOfProposed(all []*proposed) (names []string) {
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
 
+// withTheRest adds the folders that need no settings, and gives all their environments.
+func withTheRest(all []*proposed, dirs []string) []*proposed {
+	named := stack.NamedEnvironments(dirs)
+	for _, dir := range dirs {
+		if !slices.ContainsFunc(all, func(p *proposed) bool { return p.Dir == dir }) {
+			all = append(all, &proposed{name: dir, environment: named[dir].Name, Stack: config.Stack{Dir: dir}})
+		}
+	}
+	settleEnvironments(all)
+	return all
+}
+
 // settleEnvironments gives each branch environments of its own, and a place to the stacks that name none.
 func settleEnvironments(all []*proposed) {
 	branches := map[string][]string{}

@@ -31,16 +31,13 @@ func (r Repository) propose() (root *yaml.Node, notes []string) {
 	dirs, excluded := dirsOf(r.Stacks), []string(nil)
 	if len(r.Included) == 0 { // otherwise all have been applied
 		dirs, excluded, notes = leaveOut(r.Stacks)
-		all, unused := r.withGitLabStates(dirs)
+		all, said := r.withGitLabStates(dirs)
 		if len(all) > 0 {
 			set(root, scalar("state"), name(config.StateInGitLab))
-		} else {
-			var more []string
-			all, more = r.withBackendFiles(dirs)
-			unused = append(unused, more...)
 		}
-		if notes = append(notes, unused...); len(all) > 0 {
-			return root, append(notes, r.write(root, all)...)
+		paired, unused := r.withBackendFiles(dirs)
+		if all, notes = append(all, paired...), slices.Concat(notes, said, unused); len(all) > 0 {
+			return root, append(notes, r.write(root, withTheRest(all, dirs))...)
 		}
 	}
 	if len(excluded) > 0 {

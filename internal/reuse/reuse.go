@@ -33,7 +33,9 @@ type Plans struct {
 	Head         string
 	// Afresh is set where this pipeline is not the first for its head.
 	Afresh bool
-	Now    func() time.Time
+	// Standing is the record of the plan comment, if any. A runner's cache may be older than that.
+	Standing *report.Record
+	Now      func() time.Time
 	// Conditions lists all that a stack's plan follows from, but for the tool. It is nil if that cannot be known.
 	Conditions func(context.Context, *stack.Stack) []string
 }
@@ -86,11 +88,19 @@ func (p *Plans) Open(s *stack.Stack) *Slot {
 	if files, _ := p.Folder.Read(p.file(s.Name)); len(files) == 1 && !p.Afresh {
 		var e stored
 		seal, data, _ := bytes.Cut(files[0], []byte("\n"))
-		if hmac.Equal(seal, p.seal(s.Name, data)) && json.Unmarshal(data, &e) == nil && e.Origin.Commit != p.Head && slot.began.Sub(e.Origin.At).Abs() < MaxAge {
+		if hmac.Equal(seal, p.seal(s.Name, data)) && json.Unmarshal(data, &e) == nil && e.Origin.Commit != p.Head && slot.began.Sub(e.Origin.At).Abs() < MaxAge && !p.overtaken(s.Name, e.Report) {
 			slot.earlier = &e
 		}
 	}
 	return slot
+}
+
+func (p *Plans) overtaken(name string, kept report.Stack) bool {
+	if p.Standing == nil {
+		return false
+	}
+	shown, stands := p.Standing.Stacks[name]
+	return stands && shown.Digest != kept.Digest()
 }
 
 // Filled reports whether there is an entry that may match.

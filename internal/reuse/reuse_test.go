@@ -38,10 +38,13 @@ func (p *push) open(t *testing.T) *reuse.Slot {
 func TestAPlanIsReusedOnlyIfNothingDiffers(t *testing.T) {
 	plan := reuse.Entry{Report: report.Stack{Changes: []report.Change{{Address: "a.b"}}}}
 	for name, change := range map[string]func(*push){
-		"":                      func(p *push) { p.at = p.at.Add(59 * time.Minute) },
-		"an hour":               func(p *push) { p.at = p.at.Add(time.Hour) },
-		"the same head":         func(p *push) { p.Head = "first" },
-		"a second run":          func(p *push) { p.Afresh = true },
+		"":              func(p *push) { p.at = p.at.Add(59 * time.Minute) },
+		"an hour":       func(p *push) { p.at = p.at.Add(time.Hour) },
+		"the same head": func(p *push) { p.Head = "first" },
+		"a second run":  func(p *push) { p.Afresh = true },
+		"a newer plan": func(p *push) {
+			p.Standing = &report.Record{Stacks: map[string]report.Shown{p.Name: {Digest: p.Key.Sum(nil)}}}
+		},
 		"another merge request": func(p *push) { p.MergeRequest++ },
 		"another environment":   func(p *push) { p.Environment = "production" },
 		"another stack":         func(p *push) { p.Name = "db" },

@@ -10,10 +10,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"gitlab.com/tofubot/tofubot/internal/config"
 	"gitlab.com/tofubot/tofubot/internal/report"
+	"gitlab.com/tofubot/tofubot/internal/stack"
 )
 
 // Init installs the stack's modules and providers and configures its backend. It writes no state,
@@ -161,7 +163,9 @@ func (s *Session) Installed() (string, error) {
 				} else if err == nil && entry.Type().IsRegular() {
 					var data []byte
 					data, err = os.ReadFile(filepath.Join(dir, name))
-					parts = append(parts, report.ID(name, string(data)))
+					if parts = append(parts, report.ID(name, string(data))); stack.IsCode(name, false) && readsOthersFiles(data) {
+						return errors.New(name + " may read a file outside its module")
+					}
 				}
 				return err
 			})
@@ -174,6 +178,15 @@ func (s *Session) Installed() (string, error) {
 		return "", nil
 	}
 	return report.ID(parts...), nil
+}
+
+var (
+	readsFile = regexp.MustCompile(`\b(?:file\w*|templatefile)\(\s*[^,)]*|data\s+"(?:local|archive)_\w*file"`)
+	ownFile   = regexp.MustCompile(`^\w+\(\s*(?:"\$\{path\.module\}(?:/[\w-][\w.-]*)*"|path\.module)\s*$`)
+)
+
+func readsOthersFiles(code []byte) bool {
+	return slices.ContainsFunc(readsFile.FindAll(code, -1), func(use []byte) bool { return !ownFile.Match(use) })
 }
 
 func (s *Session) initOnce(ctx context.Context, args []string) []report.Diagnostic {

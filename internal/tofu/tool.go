@@ -116,7 +116,7 @@ func probe(ctx context.Context, path, dir string, environ []string) (*Tool, erro
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute) // tenv may have to fetch it
 	defer cancel()
 	cmd := exec.CommandContext(ctx, path, "version")
-	cmd.Dir, cmd.Env = dir, slices.Concat(environ, []string{"CHECKPOINT_DISABLE=1", "TF_CLI_ARGS=", "TF_CLI_ARGS_version=", "TF_LOG_PATH=", "TF_DATA_DIR=" + os.DevNull + "-none"})
+	cmd.Dir, cmd.Env = dir, slices.Concat(environ, []string{"CHECKPOINT_DISABLE=1", "GOGC=400", "TF_CLI_ARGS=", "TF_CLI_ARGS_version=", "TF_LOG_PATH=", "TF_DATA_DIR=" + os.DevNull + "-none"})
 	cmd.WaitDelay = time.Second
 	out, err := cmd.Output()
 	if err != nil {

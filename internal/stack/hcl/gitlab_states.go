@@ -25,14 +25,12 @@ var inStateName = strings.NewReplacer("/", "--", ".", "_")
 
 // placeInGitLab completes an http backend that is to get a state of its own, or whose address is the job's own GitLab's.
 func (e *environment) placeInGitLab(b *stack.Backend, written map[string]any, where hcl.Range) (problems []report.Diagnostic) {
-	setting := func(name string) string {
-		if _, set := written[name]; set || b.Add && e.env["TF_HTTP_ADDRESS"] == "" {
-			return stringAt(written, name)
-		}
-		return e.Getenv("TF_HTTP_" + strings.ToUpper(name))
-	}
 	_, hasAddress := written["address"]
-	address, pass := setting("address"), map[string]any{}
+	address, pass := cmp.Or(stringAt(written, "address"), e.env["TF_HTTP_ADDRESS"]), map[string]any{}
+	// The job's own is not meant for a stack that has said where its state is.
+	if !hasAddress && (e.Settings.State != config.StateInGitLab || !b.Add && e.own.StateKey == "") {
+		address = e.Getenv("TF_HTTP_ADDRESS")
+	}
 	b.MayBeInGitLab = stringAt(written, "address") == "" || strings.Contains(address, "/terraform/state/")
 	switch named := e.Settings.State == config.StateInGitLab && !hasAddress && address == "" && e.unit == nil; {
 	case named:
@@ -49,7 +47,8 @@ func (e *environment) placeInGitLab(b *stack.Backend, written map[string]any, wh
 			problems = append(problems, problemAt(where, "GitLab would take this state for an empty one", "Write each slash in the state's name as %2F."))
 		}
 	}
-	if lock := strings.TrimSuffix(address, "/") + "/lock"; pass["address"] != nil || setting("lock_address") == "" {
+	// A variable of the job may have another state's.
+	if lock := strings.TrimSuffix(address, "/") + "/lock"; stringAt(written, "lock_address") == "" {
 		maps.Copy(pass, map[string]any{"lock_address": lock, "lock_method": "POST", "unlock_address": lock, "unlock_method": "DELETE"})
 	}
 	b.Locks, b.Pass = true, merged(pass, b.Pass)
@@ -97,18 +96,17 @@ func (e *environment) login(b stack.Backend) map[string]any {
 func (e *environment) logIn(s *stack.Stack, reads []stack.RemoteState) {
 	inGitLab, elsewhere, anonymous := s.Backend.InGitLab.Key != "", false, false
 	other := func(settings map[string]any) {
-		_, named := settings["username"]
-		elsewhere, anonymous = true, anonymous || !named && stringAt(settings, "address") != ""
+		_, hasPassword := settings["password"]
+		elsewhere, anonymous = true, anonymous || !hasPassword && settings["username"] != ""
 	}
 	if s.Backend.Type == http && !inGitLab {
 		other(s.Backend.Settings)
 	}
 	login := e.login(s.Backend)
 	for _, read := range reads {
-		address := stringAt(read.Config, "address")
 		if at := s.Locate(read); at.Backend == stack.GitLab {
 			inGitLab, s.ReadWith[at] = true, merged(login, read.Config)
-		} else if read.Backend == http && address != "" && e.Project.API != "" {
+		} else if read.Backend == http {
 			other(read.Config)
 		}
 	}
@@ -117,7 +115,7 @@ func (e *environment) logIn(s *stack.Stack, reads []stack.RemoteState) {
 	}
 	s.Login = map[string]string{usernameVariable: stringAt(login, "username"), passwordVariable: stringAt(login, "password")}
 	if anonymous && login["password"] != e.Getenv(passwordVariable) {
-		s.Fail(problem(s.Dir, "The job's token for GitLab would also go to the server of another state",
+		s.Fail(problem(s.Dir, "The job's token for GitLab could go to the server of another state",
 			`Give that state's settings a username and a password, or username = "" if it needs none.`))
 	}
 	// These take the place of the system's.

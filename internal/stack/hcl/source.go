@@ -57,11 +57,12 @@ func (s *scope) remoteStates() []stack.RemoteState {
 func (s *source) RemoteStates() []stack.RemoteState { return s.reads }
 
 func (s *source) Locate(r stack.RemoteState) (a stack.Address) {
-	if r.Backend == s3 && stringAt(r.Config, "key") != "" {
+	switch {
+	case r.Backend == s3 && stringAt(r.Config, "key") != "":
 		a = stack.Address{Bucket: stringAt(r.Config, "bucket"), Key: objectKey(r.Config, r.Workspace)}
-	} else if r.Backend == http {
+	case r.Backend == http:
 		a = s.env.stateInGitLab(stringAt(r.Config, "address"))
-	} else if r.Backend == local && stringAt(r.Config, "path") != "" {
+	case r.Backend == local && stringAt(r.Config, "path") != "":
 		a = s.env.repo.localState(s.module.dir, stringAt(r.Config, "path"), r.Workspace)
 	}
 	return a

@@ -26,16 +26,16 @@ const anyOutput = "*"
 
 // dependencyIn reads a block's text. What is no constant is taken for the value that uses mocks.
 func dependencyIn(body *hclsyntax.Body) (d dependency) {
-	argument := func(name, absent, unknown string) string {
+	argument := func(name, unknown string) string {
 		if body.Attributes[name] == nil {
-			return absent
+			return ""
 		} else if text, known := constant(body.Attributes[name].Expr); known {
 			return text
 		}
 		return unknown
 	}
-	d.Path, d.Enabled, d.Skip = argument("config_path", "", ""), new(argument("enabled", "", "") != "false"), argument("skip_outputs", "", "true") == "true"
-	d.Merge, d.Strategy = argument("mock_outputs_merge_with_state", "", "true") == "true", argument("mock_outputs_merge_strategy_with_state", "", "shallow")
+	d.Path, d.Enabled, d.Skip = argument("config_path", ""), new(argument("enabled", "") != "false"), argument("skip_outputs", "true") == "true"
+	d.Merge, d.Strategy = argument("mock_outputs_merge_with_state", "true") == "true", argument("mock_outputs_merge_strategy_with_state", "shallow")
 	if mocks := body.Attributes["mock_outputs"]; mocks != nil {
 		d.Mocks = map[string]any{}
 		if object, isObject := mocks.Expr.(*hclsyntax.ObjectConsExpr); !isObject {
