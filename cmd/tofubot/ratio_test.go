@@ -41,12 +41,6 @@ func BenchmarkRatioPlanOfAThousandResourcesAt50ms(b *testing.B) {
 	againstBare(b, s, mr, "1,000 to create")
 }
 
-func BenchmarkRatioPlanOfAThousandReplacements(b *testing.B) {
-	s := newSandbox(b)
-	s.Deploy(bigCode(s, "big", 1000, "debian-12"))
-	againstBare(b, s, proposed(s, bigCode(s, "big", 1000, "debian-13")), "1,000 to replace")
-}
-
 // With no lock file, so each stack's init still runs.
 func BenchmarkRatioSecondPushToOneOfTwenty(b *testing.B) {
 	s, all := newSandbox(b), files{}

@@ -96,12 +96,6 @@ func (p *Places) Former(ctx context.Context, environment string, place stack.Led
 // Store opens the bucket and the branch as one.
 func (p *Places) Store(ctx context.Context, environment string, place stack.LedgerPlace) (backend.Store, error) {
 	l := &ledgers{bucketName: place.Bucket, startsOnBranch: place.OnBranch}
-	var err error
-	if place.Bucket != "" {
-		if l.bucket, err = p.S3.Store(ctx, environment, place); err != nil {
-			return nil, err
-		}
-	}
 	client, err := p.client()
 	if err != nil && place.OnBranch {
 		return nil, fmt.Errorf("%w: %w", backend.ErrNoPlace, err)
@@ -120,5 +114,11 @@ func (p *Places) Store(ctx context.Context, environment string, place stack.Ledg
 		}
 		return &p.branch, nil
 	})
-	return l, nil
+	if place.Bucket == "" {
+		return l, nil
+	}
+	// Finding the bucket may take a request too.
+	go func() { _, _ = l.branch() }()
+	l.bucket, err = p.S3.Store(ctx, environment, place)
+	return l, err
 }
