@@ -19,12 +19,10 @@ import (
 func startPostgres(t *testing.T) (port int, query func(string) string) {
 	dir := sure(os.MkdirTemp("", "postgres-"))(t)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	// It refuses to run as root, and no other user can reach root's cache.
-	const nobody = 65534
-	must(t, exec.Command("cp", "-a", labSetting(t, "LAB_POSTGRES"), filepath.Join(dir, "programs")).Run())
+	const nobody = 65534 // it refuses to run as root
 	must(t, os.Chown(dir, nobody, nobody))
 	run := func(program string, args ...string) string {
-		cmd := exec.Command(filepath.Join(dir, "programs", "bin", program), args...)
+		cmd := exec.Command(filepath.Join(labSetting(t, "LAB_POSTGRES"), "bin", program), args...)
 		cmd.Dir, cmd.Env, cmd.SysProcAttr = dir, []string{"PATH=/usr/bin:/bin"}, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 		out, err := cmd.CombinedOutput()
 		if err != nil {

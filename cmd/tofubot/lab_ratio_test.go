@@ -10,7 +10,7 @@ import (
 	"gitlab.com/tofubot/tofubot/internal/testing/sandbox"
 )
 
-// A project with its quota, groups and rules exists, and each rule is replaced.
+// 20 projects with 180 rules exist, and each rule is replaced.
 func BenchmarkRatioPlanOf200OpenStackResources(b *testing.B) {
 	s, etc := newSandbox(b), os.Getenv("TOFUBOT_LAB")+"/etc/"
 	variables := []string{"TF_CLI_CONFIG_FILE=" + etc + "tofurc", "OS_CLIENT_CONFIG_FILE=" + etc + "clouds.yaml", "OS_CLOUD=admin"}
@@ -21,21 +21,19 @@ func BenchmarkRatioPlanOf200OpenStackResources(b *testing.B) {
 	project := uniqueName()
 	code := func(port int) files {
 		return files{"net/main.tf": s3Backend(s.S3.Bucket, "net.tfstate") + openStackCode(`
-resource "openstack_identity_project_v3" "p" { name = %q }
-resource "openstack_networking_quota_v2" "q" {
-  project_id          = openstack_identity_project_v3.p.id
-  security_group      = 200
-  security_group_rule = 1000
+resource "openstack_identity_project_v3" "p" {
+  count = 20
+  name  = "%s-${count.index}"
 }
-resource "openstack_networking_secgroup_v2" "g" {
-  count     = 49
-  name      = "group-${count.index}"
-  tenant_id = openstack_networking_quota_v2.q.project_id
+data "openstack_networking_secgroup_v2" "default" {
+  count     = 20
+  name      = "default"
+  tenant_id = openstack_identity_project_v3.p[count.index].id
 }
 resource "openstack_networking_secgroup_rule_v2" "r" {
-  count             = 149
-  security_group_id = openstack_networking_secgroup_v2.g[count.index %% 49].id
-  tenant_id         = openstack_identity_project_v3.p.id
+  count             = 180
+  security_group_id = data.openstack_networking_secgroup_v2.default[count.index %% 20].id
+  tenant_id         = openstack_identity_project_v3.p[count.index %% 20].id
   direction         = "ingress"
   ethertype         = "IPv4"
   protocol          = "tcp"
@@ -45,5 +43,5 @@ resource "openstack_networking_secgroup_rule_v2" "r" {
 	}
 	s.Deploy(code(1000))
 	mr := proposed(s, code(2000))
-	reportTime(b, 1.3, compare(3, planJob(b, mr, timed, "149 to replace"), bare(b, s, mr.Info().Source, "tofu", "net", variables, bareInit, barePlan)))
+	reportTime(b, 1.3, compare(5, planJob(b, mr, timed, "180 to replace"), bare(b, s, mr.Info().Source, "tofu", "net", variables, bareInit, barePlan)))
 }

@@ -61,7 +61,7 @@ provider_installation {
 }
 EOF
   cat >"$LAB/env" <<EOF
-export TOFUBOT_LAB="$LAB" LAB_MIRROR="$CACHE/mirror" LAB_POSTGRES="$CACHE/postgres"
+export TOFUBOT_LAB="$LAB" LAB_MIRROR="$CACHE/mirror" LAB_POSTGRES="$POSTGRES"
 export PATH="$CACHE/tools/bin:$CACHE/node/bin:\$PATH:$CACHE/terraform/bin"
 export TF_CLI_CONFIG_FILE="$LAB/etc/tofurc" CHECKPOINT_DISABLE=1
 export OS_CLIENT_CONFIG_FILE="$LAB/etc/clouds.yaml" OS_CLOUD=member # or admin, reader, plan, apply, tofu

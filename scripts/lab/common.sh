@@ -4,6 +4,8 @@
 SCRIPTS=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 # The cache holds programs only, never a lab's state.
 CACHE=${LAB_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tofubot-lab}
+# PostgreSQL refuses to run as root, and no other user can reach root's cache.
+POSTGRES=/opt/tofubot-lab/postgres
 # Another loopback address lets a second lab run beside the first.
 ADDRESS=${LAB_ADDRESS:-127.0.0.1}
 HOST=http://$ADDRESS

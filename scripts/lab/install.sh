@@ -41,7 +41,7 @@ programs() {
   command -v terraform || conda bin/terraform terraform terraform=1.11.4
   conda bin/node node nodejs=22
   conda bin/aws aws awscli=2
-  conda bin/postgres postgres postgresql=18
+  [ -x $POSTGRES/bin/postgres ] || (umask 022 && micromamba create -q -y -p $POSTGRES -c conda-forge postgresql=18)
   from_npm gitlab-ci-local $GITLAB_CI_LOCAL
   from_npm dynalite $DYNALITE
 }
