@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"cmp"
 	"crypto/md5"
 	"crypto/sha1"
 	"crypto/sha256"
@@ -26,7 +27,10 @@ func (s *Set) AddChecksums(text string, o Origin) {
 	}
 }
 
-var checksum = regexp.MustCompile(`(sha256:)?\b(?:(?:[0-9a-f]{128}|[0-9a-f]{64}|[0-9a-f]{40}|[0-9a-f]{32})\b)|[\w+/]{86}==|[\w+/]{43}=`)
+var (
+	hexSum    = regexp.MustCompile(`^(?:[0-9a-f]{128}|[0-9a-f]{64}|[0-9a-f]{40}|[0-9a-f]{32})$`)
+	base64Sum = regexp.MustCompile(`(?:[\w+/]{86}=|[\w+/]{43})=$`)
+)
 
 // Checksums returns what has the form of one in a text, base64 included, but for the digests of images.
 func Checksums(text string) (sums []string) {
@@ -34,10 +38,21 @@ func Checksums(text string) (sums []string) {
 	if len(text) < shortestSum {
 		return nil
 	}
-	for _, match := range checksum.FindAllStringSubmatch(decoded(text), -1) {
-		if match[1] == "" {
-			sums = append(sums, match[0])
+	// A search with the patterns alone would take seconds for each megabyte of base64.
+	const longestSum = 88
+	text = decoded(text)
+	for start, at := 0, 0; at <= len(text); at++ {
+		if at < len(text) && (text[at] == '_' || '0' <= text[at] && text[at] <= '9' || 'a' <= text[at]|0x20 && text[at]|0x20 <= 'z') {
+			continue
 		}
+		if word := text[start:at]; len(word) >= shortestSum && !strings.HasSuffix(text[:start], "sha256:") && hexSum.MatchString(word) {
+			sums = append(sums, word)
+		} else if end := min(at+2, len(text)); strings.HasPrefix(text[at:], "=") && at >= shortestSum && text[at-1] != '=' {
+			if sum := cmp.Or(base64Sum.FindString(text[max(0, end-longestSum):end]), base64Sum.FindString(text[max(0, at-43):at+1])); sum != "" {
+				sums = append(sums, sum)
+			}
+		}
+		start = at + 1
 	}
 	return sums
 }
