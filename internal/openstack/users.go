@@ -106,15 +106,17 @@ func (s *survey) checkPorts(ctx context.Context, g siteGroup, r *resource, ports
 
 // certain is the level of a failure that only what no plan shows could still avert, such as the ports that go with a load balancer.
 func (s *survey) certain() report.Level {
-	if s.actsUnseen() || s.deletesOpaque() {
+	if s.actsUnseen() || s.deletesOpaque("") {
 		return report.Warning
 	}
 	return report.Blocking
 }
 
-// deletesOpaque reports whether the plans delete something that takes unknown objects with it.
-func (s *survey) deletesOpaque() bool {
-	return s.anyOf((*resource).deletes, slices.Collect(maps.Keys(opaque))...)
+// deletesOpaque reports whether the plans delete something that takes unknown objects with it, and may be a project's. "" is any project.
+func (s *survey) deletesOpaque(project string) bool {
+	return s.anyOf(func(r *resource) bool {
+		return r.deletes() && (project == "" || cmp.Or(projectOf(r.before), project) == project)
+	}, slices.Collect(maps.Keys(opaque))...)
 }
 
 // belongings are what outlives a project, since Keystone asks no other service before it deletes one.
@@ -128,14 +130,14 @@ func describeBelonging(noun string, object values) string {
 }
 
 func (s *survey) checkHoldings(ctx context.Context, g siteGroup) {
-	// A provisioner is no reason to doubt: this harm is silent, where the others only fail the apply.
-	level := report.Blocking
-	if s.deletesOpaque() {
-		level = report.Warning
-	}
 	for _, kind := range belongings {
 		all, _ := g.list(ctx, kind.collection)
 		for _, r := range g.resources {
+			// A provisioner is no reason to doubt: this harm is silent, where the others only fail the apply.
+			level := report.Blocking
+			if s.deletesOpaque(r.id()) {
+				level = report.Warning
+			}
 			for _, object := range all {
 				if projectOf(object) == r.id() && !s.goes(object) {
 					g.notes.add(r.stack, report.Find(level, ProjectHolds, "project", r.before.text("name")).Listing([]string{describeBelonging(kind.noun, object)}))
