@@ -15,7 +15,7 @@ tools:
 # The race detector doubles the time, so `make test` gives it only the packages that do several things at once.
 # Under it, age's key derivation alone would take ten seconds each time.
 RACE = go test -race -gcflags=golang.org/x/crypto/scrypt=-race=false -count 1 -timeout 30m
-CONCURRENT = ./internal/backend/s3 ./internal/git ./internal/gitlab ./internal/ledger ./internal/openstack ./internal/planner ./internal/secret ./internal/stack/hcl
+CONCURRENT = ./internal/backend/places ./internal/backend/s3 ./internal/git ./internal/gitlab ./internal/ledger ./internal/openstack ./internal/planner ./internal/secret ./internal/stack/hcl
 # The flows wait for their jobs a part of the time, so more of them run at once than there are cores.
 test: tools
 	go test -count 1 -timeout 20m -parallel $$((2 * $$(getconf _NPROCESSORS_ONLN))) $$(go list ./... | grep -vxF "$$(go list $(CONCURRENT))")

@@ -44,7 +44,7 @@ func TestPlanReadsOnlyAndStartsThreeProcesses(t *testing.T) {
 	if !plan.StartsEmpty || report.Count(plan.Report).Create != 1 || strings.Join(note.Items, " ") != "s3://"+store.Bucket+"/"+p.key() {
 		t.Errorf("report: %s", asJSON(plan.Report))
 	}
-	if got, _ := os.ReadFile(calls); string(got) != "version gc= token=\ninit gc=400 token=\nplan gc=400 token=\nshow gc=400 token=\n" {
+	if got, _ := os.ReadFile(calls); string(got) != "version gc=400 token=\ninit gc=400 token=\nplan gc=400 token=\nshow gc=400 token=\n" {
 		t.Errorf("calls:\n%s", got)
 	}
 	if writes := p.writes(); len(writes) > 0 {
