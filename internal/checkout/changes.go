@@ -122,7 +122,7 @@ func (r *Reader) FormerStacks(ctx context.Context, t *Tree, commit string, chang
 	if err != nil || !valid {
 		return nil, err
 	}
-	set, err := r.Files.Discover(ctx, commit, stack.Options{Environment: t.environment, Config: t.File, Settings: settings, Bucket: r.Env.StateBucket, Project: r.Env.OwnProject()})
+	set, err := r.discover(ctx, commit, t, settings)
 	if err != nil {
 		return nil, err
 	}

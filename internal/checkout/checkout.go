@@ -143,8 +143,12 @@ func (r *Reader) read(ctx context.Context, t *Tree) (_ *Tree, err error) {
 	if t.Branch = r.Branch(t.Settings); t.inPlace {
 		commit = ""
 	}
-	t.Stacks, err = r.Files.Discover(ctx, commit, stack.Options{Environment: t.environment, Config: t.File, Settings: t.Settings, Bucket: r.Env.StateBucket, Project: r.Env.OwnProject()})
+	t.Stacks, err = r.discover(ctx, commit, t, t.Settings)
 	return t, err
+}
+
+func (r *Reader) discover(ctx context.Context, commit string, t *Tree, settings config.Settings) (*stack.Set, error) {
+	return r.Files.Discover(ctx, commit, stack.Options{Environment: t.environment, Config: t.File, Settings: settings, Bucket: r.Env.StateBucket, Project: r.Env.OwnProject()})
 }
 
 type invalidError struct{ error }

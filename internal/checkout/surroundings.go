@@ -1,6 +1,7 @@
 package checkout
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -91,8 +92,9 @@ func (d *Disk) variables(all map[string]string, settings config.Settings) (parts
 		if !decides && (perJob.MatchString(name) || slices.Contains(logins, value)) {
 			continue
 		}
-		if hash, _ := hashOf(value); filepath.IsAbs(value) && hash != "" {
-			value = hash
+		if filepath.IsAbs(value) {
+			hash, _ := hashOf(value)
+			value = cmp.Or(hash, value)
 		}
 		for _, option := range fileOption.FindAllStringSubmatch(value, -1) {
 			hash, _ := hashOf(option[1])

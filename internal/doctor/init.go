@@ -58,9 +58,16 @@ func Init(ctx context.Context, t *Terminal, o InitOptions) error {
 	if len(files) == 0 {
 		t.say("Nothing to change.")
 	}
-	t.sayNotes(slices.Concat(notes, result.Notes, t.obstacles(ctx, result.Environments)))
-	stacks, _ := t.stacksOf(ctx, result.Environments) // the notes say why not
-	if err := setup.WriteVariables(t.Stdout, result.Environments, needsBucket(stacks)); err != nil {
+	stacks, unread := t.stacksOf(ctx, result.Environments)
+	notes = append(notes, result.Notes...)
+	for i, own := range stacks {
+		notes = append(notes, t.obstacles(result.Environments[i], own)...)
+	}
+	if unread != nil {
+		notes = append(notes, "The stacks cannot be read: "+unread.Error())
+	}
+	t.sayNotes(notes)
+	if err := setup.WriteVariables(t.Stdout, result.Environments, needsBucket(slices.Concat(stacks...))); err != nil {
 		return err
 	}
 	t.say("\nNext, create two access tokens with the scope api: %s for a Maintainer, and %s for a Reporter.\nExport them, and run tofubot setup.",
@@ -160,31 +167,21 @@ func (t *Terminal) proposeSettings(ctx context.Context, r install.Request) (cont
 }
 
 // obstacles are what would refuse the first plan, as far as the files show.
-func (t *Terminal) obstacles(ctx context.Context, environments []string) (notes []string) {
-	file, err := config.Load(t.Disk.Repo.Root)
-	for _, environment := range environments {
-		var found *stack.Set
-		if err == nil {
-			found, err = t.stacks(ctx, file, environment)
+func (t *Terminal) obstacles(environment string, stacks []*stack.Stack) (notes []string) {
+	byline := t.Byline
+	byline.Environment = environment
+	for _, s := range stacks {
+		for _, d := range s.Broken {
+			notes = append(notes, s.Name+" cannot be planned from here: "+d.Summary+". tofubot stacks says more.")
 		}
-		if err != nil {
-			return append(notes, "The stacks cannot be read: "+err.Error())
+		for _, f := range s.Findings {
+			if f.Level == report.Blocking {
+				notes = append(notes, s.Name+" would be refused: "+render.Sentence(byline, f))
+			}
 		}
-		byline := t.Byline
-		byline.Environment = environment
-		for _, s := range found.Stacks {
-			for _, d := range s.Broken {
-				notes = append(notes, s.Name+" cannot be planned from here: "+d.Summary+". tofubot stacks says more.")
-			}
-			for _, f := range s.Findings {
-				if f.Level == report.Blocking {
-					notes = append(notes, s.Name+" would be refused: "+render.Sentence(byline, f))
-				}
-			}
-			if s.Backend.Type == "local" && len(s.Broken) == 0 {
-				notes = append(notes, s.Name+" keeps its state in a local file, so it is never applied in CI. "+
-					map[bool]string{true: "Remove its backend block", false: "Give it a remote_state"}[s.Unit == nil]+", and move the state.")
-			}
+		if s.Backend.Type == "local" && len(s.Broken) == 0 {
+			notes = append(notes, s.Name+" keeps its state in a local file, so it is never applied in CI. "+
+				map[bool]string{true: "Remove its backend block", false: "Give it a remote_state"}[s.Unit == nil]+", and move the state.")
 		}
 	}
 	return notes

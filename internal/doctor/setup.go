@@ -50,7 +50,8 @@ func Setup(ctx context.Context, t *Terminal, o SetupOptions) error {
 		return err
 	}
 	wish.Environments = deployments(file, files.Environments, project)
-	stacks, unread := t.stacksOf(ctx, files.Environments)
+	byEnvironment, unread := t.stacksOf(ctx, files.Environments)
+	stacks := slices.Concat(byEnvironment...)
 	wish.States = keptByProject(stacks)
 	settings, left := project.Plan(wish)
 	if unread != nil {

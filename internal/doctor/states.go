@@ -21,19 +21,20 @@ func keptByProject(stacks []*stack.Stack) (names []string) {
 	return names
 }
 
-// stacksOf returns those of several environments, as far as they can be read.
-func (t *Terminal) stacksOf(ctx context.Context, environments []string) (all []*stack.Stack, err error) {
+// stacksOf returns those of each environment, up to the first that cannot be read.
+func (t *Terminal) stacksOf(ctx context.Context, environments []string) (all [][]*stack.Stack, err error) {
 	file, err := config.Load(t.Disk.Repo.Root)
-	for _, environment := range environments {
-		var found *stack.Set
-		if err == nil {
-			found, err = t.stacks(ctx, file, environment)
-		}
-		if err == nil {
-			all = append(all, found.Stacks...)
-		}
+	if err != nil {
+		return nil, err
 	}
-	return all, err
+	for _, environment := range environments {
+		found, err := t.stacks(ctx, file, environment)
+		if err != nil {
+			return all, err
+		}
+		all = append(all, found.Stacks)
+	}
+	return all, nil
 }
 
 func needsBucket(stacks []*stack.Stack) bool {

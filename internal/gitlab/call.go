@@ -41,14 +41,23 @@ func call[T any](ctx context.Context, c *session, a action, r request[T]) (T, er
 // do is call for a request about the project whose fields the library lacks.
 func (c *session) do(ctx context.Context, a action, method, path string, fields, answer any) error {
 	_, err := call(ctx, c, a, func(o options) (any, *api.Response, error) {
-		request, err := c.api.NewRequest(method, "projects/"+api.PathEscape(c.project)+path, fields, o)
-		if err != nil {
-			return nil, nil, err
-		}
-		response, err := c.api.Do(request, answer)
+		response, err := c.raw(method, path, fields, answer, o)
 		return nil, response, err
 	})
 	return err
+}
+
+// raw makes one such request.
+func (c *session) raw(method, path string, fields, answer any, o options) (*api.Response, error) {
+	request, err := c.api.NewRequest(method, c.inProject(path), fields, o)
+	if err != nil {
+		return nil, err
+	}
+	return c.api.Do(request, answer)
+}
+
+func (c *session) inProject(path string) string {
+	return "projects/" + api.PathEscape(c.project) + path
 }
 
 // list reads every page, each with its own deadline and repeats. A short page is not the last one.

@@ -20,22 +20,18 @@ import (
 type States struct{ *session }
 
 // URL is the address of a state.
-func (c States) URL(name string) string { return c.api.BaseURL().String() + c.path(name) }
+func (c States) URL(name string) string { return c.api.BaseURL().String() + c.inProject(c.path(name)) }
 
 func (c States) path(name string) string {
-	return "projects/" + api.PathEscape(c.project) + "/terraform/state/" + api.PathEscape(name)
+	return "/terraform/state/" + api.PathEscape(name)
 }
 
 // about makes one call. expected says whether a refusal is an answer, which is then returned.
 func (c States) about(ctx context.Context, a action, method, path string, fields any, expected func(*api.ErrorResponse) bool, more ...api.RequestOptionFunc) ([]byte, *api.ErrorResponse, error) {
 	var refusal *api.ErrorResponse
 	body, err := call(ctx, c.session, a, func(o options) ([]byte, *api.Response, error) {
-		request, err := c.api.NewRequest(method, path, fields, append(o, more...))
-		if err != nil {
-			return nil, nil, err
-		}
 		var body bytes.Buffer
-		response, err := c.api.Do(request, &body)
+		response, err := c.raw(method, path, fields, &body, append(o, more...))
 		if answer, refused := errors.AsType[*api.ErrorResponse](err); refused && expected(answer) {
 			refusal, err = answer, nil
 		}
@@ -118,11 +114,7 @@ const stateRules = "/terraform/state_protection_rules"
 // Rules lists the protection rules, if the server has any such thing.
 func (c States) Rules(ctx context.Context) (setup.StateRules, error) {
 	rules, err := list(ctx, c.session, needs(Developer, "list the states' protection rules"), func(o options) (rules []setup.StateRule, _ *api.Response, _ error) {
-		request, err := c.api.NewRequest(http.MethodGet, "projects/"+api.PathEscape(c.project)+stateRules, nil, o)
-		if err != nil {
-			return nil, nil, err
-		}
-		response, err := c.api.Do(request, &rules)
+		response, err := c.raw(http.MethodGet, stateRules, nil, &rules, o)
 		return rules, response, err
 	})
 	// A project whose Infrastructure feature is off answers 403.
@@ -135,11 +127,7 @@ func (c States) Rules(ctx context.Context) (setup.StateRules, error) {
 func (c States) protect(ctx context.Context, name string) error {
 	rule := setup.NewStateRule(name)
 	return add(ctx, c.session, needs(Maintainer, "protect the state %s", name), func(o options) (any, *api.Response, error) {
-		request, err := c.api.NewRequest(http.MethodPost, "projects/"+api.PathEscape(c.project)+stateRules, rule, o)
-		if err != nil {
-			return nil, nil, err
-		}
-		response, err := c.api.Do(request, nil)
+		response, err := c.raw(http.MethodPost, stateRules, rule, nil, o)
 		return nil, response, err
 	}, func(ctx context.Context) ([]setup.StateRule, error) {
 		all, err := c.Rules(ctx)

@@ -3,7 +3,6 @@ package setup
 import (
 	"fmt"
 	"io"
-	"strings"
 	"text/tabwriter"
 )
 
@@ -12,8 +11,11 @@ func WriteVariables(w io.Writer, environments []string, bucket bool) error {
 	fmt.Fprint(w, "\nAdd these variables under Settings > CI/CD > Variables:\n\n")
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	row := func(scope, protected, names, value string) {
-		if bucket || !strings.HasPrefix(names, "AWS_") && !strings.HasSuffix(names, "_BUCKET") {
-			fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", scope, protected, names, value)
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", scope, protected, names, value)
+	}
+	bucketRow := func(scope, protected, names, value string) {
+		if bucket {
+			row(scope, protected, names, value)
 		}
 	}
 	const (
@@ -21,13 +23,13 @@ func WriteVariables(w io.Writer, environments []string, bucket bool) error {
 		openStack = "OS_APPLICATION_CREDENTIAL_ID, ..._SECRET"
 	)
 	row("Scope", "Protected", "Variables", "Value")
-	row("*", "no", "TOFUBOT_STATE_BUCKET", "the bucket, unless all stacks name the same")
-	row("*", "no", "AWS_REGION, AWS_ENDPOINT_URL_S3", "the store; no endpoint for AWS")
+	bucketRow("*", "no", "TOFUBOT_STATE_BUCKET", "the bucket, unless all stacks name the same")
+	bucketRow("*", "no", "AWS_REGION, AWS_ENDPOINT_URL_S3", "the store; no endpoint for AWS")
 	row("*", "no", "OS_AUTH_URL, OS_REGION_NAME", "on OpenStack: Keystone and the region")
 	for _, e := range environments {
-		row(PlanScope(e), "no", s3Key, "a key that can only read the bucket")
+		bucketRow(PlanScope(e), "no", s3Key, "a key that can only read the bucket")
 		row(PlanScope(e), "no", openStack, "role reader, of the user who applies")
-		row(e, "yes", s3Key, "a key that can write it")
+		bucketRow(e, "yes", s3Key, "a key that can write it")
 		row(e, "yes", openStack, "roles member and reader")
 	}
 	if err := table.Flush(); err != nil {
